@@ -1,0 +1,1 @@
+"""Independence tests, model ranking, prior sensitivity and simulation-based calibration."""

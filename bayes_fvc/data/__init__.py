@@ -1,0 +1,1 @@
+"""Tables in, checked, as arrays; selection; the example corpora."""

@@ -1,0 +1,42 @@
+"""The column names that mean something to the package."""
+
+SPEAKER, RECORDING, CONDITION, OCCASION = "speaker", "recording", "condition", "occasion"
+ORDER_COLUMNS = ("period", "replicate")
+SECONDS = "seconds"
+# Takes the place of `seconds` in a table made from transcripts that have no times.
+EXPOSURE_WORDS = "exposure_words"
+# The settings that `extract` used, repeated on every row so that no edit can detach them.
+EXTRACTION = "extraction"
+
+TEXT_COLUMNS = (SPEAKER, RECORDING, CONDITION, OCCASION, EXTRACTION)
+STRUCTURE_COLUMNS = (*TEXT_COLUMNS, *ORDER_COLUMNS, SECONDS, EXPOSURE_WORDS)
+
+COUNT_FEATURES = (
+    "um",
+    "uh",
+    "you_know",
+    "i_mean",
+    "like",
+    "well",
+    "sort_kind_of",
+    "repetition",
+    "partial",
+    "words",
+)
+# Statistics of F0 in hertz.
+F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
+# What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
+RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd")
+# Measurements that are positive and spread in proportion to their size.
+LOG_SCALE_FEATURES = (
+    "mean",
+    "mode",
+    "median",
+    "sd",
+    "iqr",
+    "kurtosis",
+    "modal_density",
+    "modal_log_sd",
+)
+# Measurements of either sign that have long tails.
+LONG_TAILED_FEATURES = ("skew",)

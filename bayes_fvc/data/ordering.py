@@ -1,0 +1,65 @@
+"""The order of ids and occasions, whatever the order of the rows."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bayes_fvc.errors import RefusalError
+
+_NUMERIC_DATE = r"\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2})"
+_MONTH_NAME = r"(?i)(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+
+
+def natural_rank(labels: pd.Series) -> np.ndarray:
+    """Rank text so that `r2` comes before `r10`. Different text never ties."""
+    ordered = sorted(labels.unique(), key=lambda label: (_natural_key(label), label))
+    return pd.Index(ordered).get_indexer(labels)
+
+
+def occasion_rank(occasions: pd.Series, source: str) -> np.ndarray:
+    """Rank occasions in time: as dates or numbers where they are such, and otherwise as text."""
+    distinct = pd.Series(occasions.unique())
+    return _rank_distinct(distinct, source)[pd.Index(distinct).get_indexer(occasions)]
+
+
+def _rank_distinct(labels: pd.Series, source: str) -> np.ndarray:
+    numbers = pd.to_numeric(labels, errors="coerce")
+    if numbers.notna().all():
+        return _dense_rank(numbers)
+    is_numeric_date = labels.str.match(_NUMERIC_DATE + r"(?!\d)")
+    if is_numeric_date.any():
+        return _rank_numeric_dates(labels, source)
+    if labels.str.contains(_MONTH_NAME).any():
+        dates = pd.to_datetime(labels, format="mixed", errors="coerce")
+        if dates.notna().all():
+            return _dense_rank(dates)
+    keys = [_natural_key(label.casefold().replace("/", "-")) for label in labels]
+    rank = {key: position for position, key in enumerate(sorted(set(keys)))}
+    return np.array([rank[key] for key in keys])
+
+
+def _rank_numeric_dates(labels: pd.Series, source: str) -> np.ndarray:
+    slashed = labels.str.replace(r"[.-]", "/", regex=True)
+    readings = [
+        pd.to_datetime(slashed, format=f"{day_and_month}/{year}", errors="coerce")
+        for day_and_month in ("%d/%m", "%m/%d")
+        for year in ("%Y", "%y")
+    ]
+    orders = {tuple(_dense_rank(dates)) for dates in readings if dates.notna().all()}
+    if len(orders) != 1:
+        cause = "could be day/month or month/day" if orders else "are not all in one date format"
+        raise RefusalError(
+            f"{source}, column 'occasion': dates such as '{labels.iloc[0]}' {cause}, so their "
+            "order is not known. Write them as 2024-01-31."
+        )
+    return np.array(orders.pop())
+
+
+def _dense_rank(values: pd.Series) -> np.ndarray:
+    return values.rank(method="dense").to_numpy(dtype=int) - 1
+
+
+def _natural_key(label: str) -> tuple[str | int, ...]:
+    pieces = re.split(r"([0-9]+)", label)
+    return tuple(int(piece) if position % 2 else piece for position, piece in enumerate(pieces))

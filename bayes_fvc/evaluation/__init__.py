@@ -1,0 +1,1 @@
+"""Trials, protocols, calibration, fusion, bounds and metrics."""

@@ -1,0 +1,1 @@
+"""Transcripts, audio and pitch files to tables."""

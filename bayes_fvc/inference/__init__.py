@@ -1,0 +1,1 @@
+"""Sampling, diagnostics, LRs from draws, and leaving speakers out."""

@@ -1,0 +1,104 @@
+"""Independent tasks on local processes or on a Dask cluster, through one code path."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.progress import track
+
+
+@dataclass(frozen=True)
+class _Workers:
+    jobs: int | None = None
+    cluster: Executor | None = None
+
+
+_workers: ContextVar[_Workers | None] = ContextVar("workers", default=None)
+
+
+@contextmanager
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Run the work in this block on `jobs` cores (default: all), or on a Dask cluster.
+
+    Results do not depend on the choice.
+    """
+    if jobs is not None and jobs < 1:
+        raise RefusalError(f"--jobs must be at least 1, not {jobs}.")
+    with _cluster(scheduler) as cluster:
+        token = _workers.set(_Workers(jobs, cluster))
+        try:
+            yield
+        finally:
+            _workers.reset(token)
+
+
+def cores() -> int:
+    """Return how many cores the work in hand may use."""
+    import loky
+
+    return (_workers.get() or _Workers()).jobs or loky.cpu_count()
+
+
+def as_finished[T, R](
+    function: Callable[[T], R], tasks: Sequence[T], description: str, processes: bool = True
+) -> Iterator[tuple[int, R]]:
+    """Yield each task's position and result as it finishes.
+
+    Pass `processes=False` for work so short, or so well spread over threads, that starting local
+    processes would cost more than it saves. A cluster is used either way.
+    """
+    executor = (_workers.get() or _Workers()).cluster
+    if executor is None and processes and min(cores(), len(tasks)) > 1:
+        import loky
+
+        executor = loky.get_reusable_executor(cores(), timeout=60, env={"TQDM_DISABLE": "1"})
+    if executor is None:
+        yield from track(enumerate(map(function, tasks)), description, len(tasks))
+        return
+    futures = {
+        executor.submit(_on_one_core, function, task): position
+        for position, task in enumerate(tasks)
+    }
+    try:
+        for future in track(as_completed(futures), description, len(tasks)):
+            yield futures[future], future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def run_all[T, R](
+    function: Callable[[T], R], tasks: Sequence[T], description: str, processes: bool = True
+) -> list[R]:
+    """Return the results of `as_finished` in the order of the tasks."""
+    results = dict(as_finished(function, tasks, description, processes))
+    return [results[position] for position in range(len(tasks))]
+
+
+def _on_one_core[T, R](function: Callable[[T], R], task: T) -> R:
+    with workers(jobs=1), threadpool_limits(1):
+        return function(task)
+
+
+@contextmanager
+def _cluster(scheduler: str | None) -> Iterator[Executor | None]:
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise RefusalError(
+            "--scheduler needs Dask. Install the package with its 'distributed' extra."
+        ) from error
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RefusalError(f"No Dask scheduler answered at {scheduler}: {error}") from error
+    with client:
+        yield client.get_executor(pure=False)
