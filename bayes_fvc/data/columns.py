@@ -9,6 +9,8 @@ EXPOSURE_WORDS = "exposure_words"
 EXTRACTION = "extraction"
 
 TEXT_COLUMNS = (SPEAKER, RECORDING, CONDITION, OCCASION, EXTRACTION)
+# Never read as numbers, in any table: the above, and the ids in a table of trials.
+ID_COLUMNS = (*TEXT_COLUMNS, "known", "questioned", "known_speaker", "questioned_speaker")
 STRUCTURE_COLUMNS = (*TEXT_COLUMNS, *ORDER_COLUMNS, SECONDS, EXPOSURE_WORDS)
 
 COUNT_FEATURES = (
