@@ -1,0 +1,48 @@
+"""Trials arranged in rectangular batches, so that array operations can score many at once."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bayes_fvc.closed_form.reference import LeftOut
+
+# Small enough for the processor's cache, large enough to hide the cost of a call to NumPy.
+_ELEMENTS_IN_BATCH = 400_000
+_LONGEST_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Blocks of trials. In a block, each known sample meets each questioned, with one reference."""
+
+    known: np.ndarray  # (block, known)
+    questioned: np.ndarray  # (block, questioned)
+    reference: np.ndarray  # (block,) row of `LeftOut.pairs`
+
+
+def batches(left_out: LeftOut, n_features: int) -> list[Batch]:
+    """Cover every trial once."""
+    found = []
+    for known, questioned in product(_sides(left_out.known), _sides(left_out.questioned)):
+        reference = left_out.of_trial[np.ix_(known[:, 0], questioned[:, 0])].ravel()
+        n_trials = known.shape[1] * questioned.shape[1]
+        elements = len(left_out.speakers) * (n_trials + n_features) + n_features**2
+        size = max(_ELEMENTS_IN_BATCH // elements, 1)
+        # Blocks with the same reference go together, so that it is estimated once.
+        order = np.argsort(reference, kind="stable")
+        for blocks in np.split(order, range(size, len(order), size)):
+            row, column = np.divmod(blocks, len(questioned))
+            found.append(Batch(known[row], questioned[column], reference[blocks]))
+    return found
+
+
+def _sides(speaker: np.ndarray) -> list[np.ndarray]:
+    """Group samples by the speaker they leave out, and stack the groups of each length."""
+    by_length = defaultdict(list)
+    for position in np.unique(speaker):
+        samples = np.flatnonzero(speaker == position)
+        for side in np.array_split(samples, -(-len(samples) // _LONGEST_SIDE)):
+            by_length[len(side)].append(side)
+    return [np.array(sides) for sides in by_length.values()]

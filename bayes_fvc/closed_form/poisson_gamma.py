@@ -1,0 +1,169 @@
+"""Carne's Poisson-Gamma LR for counts, one feature at a time.
+
+Each speaker has one rate per minute, in all their recordings. Rates follow a Gamma distribution
+with shape alpha and rate beta, estimated by maximum likelihood from the speakers' totals.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_fvc.closed_form.gamma_estimates import GammaEstimates, estimate_gamma
+from bayes_fvc.closed_form.model import ClosedFormModel
+from bayes_fvc.closed_form.reference import (
+    LeftOut,
+    reference_for,
+    refuse_few_speakers,
+    sum_by_sample,
+)
+from bayes_fvc.closed_form.rising import log_rising
+from bayes_fvc.closed_form.threads import map_in_threads
+from bayes_fvc.data.recordings import Kind, Recordings
+from bayes_fvc.scoring import Evidence, Scores
+
+# The search for one maximum takes about as long as work on this many array elements.
+_ELEMENTS_IN_SEARCH = 200
+
+
+@dataclass(frozen=True)
+class PoissonGamma(ClosedFormModel):
+    """Counts are Poisson at a speaker's own rate, and rates are Gamma between speakers."""
+
+    @property
+    def name(self) -> str:
+        return "poisson-gamma"
+
+    @property
+    def kind(self) -> Kind:
+        return "counts"
+
+    def fit(self, reference: Recordings, seed: int = 0, leave_out: bool = True) -> PoissonGammaFit:
+        """Check `reference`. Its speakers can always be left out, and no seed is needed."""
+        refuse_few_speakers(len(reference.speakers))
+        return PoissonGammaFit(reference)
+
+
+@dataclass(frozen=True)
+class PoissonGammaFit:
+    """The Poisson-Gamma model with its reference corpus."""
+
+    reference: Recordings
+
+    def score(self, known: Recordings, questioned: Recordings) -> Scores:
+        """Score all pairs of samples. A pair's speakers are left out of that pair's reference."""
+        reference = reference_for(self.reference, known, questioned)
+        left_out = LeftOut.of(reference, known, questioned)
+        counts, minutes = _totals(reference.by_speaker())
+        (t_x, k_x), (t_y, k_y) = _totals(known), _totals(questioned)
+        features = reference.features
+        scores = np.empty((*left_out.of_trial.shape, len(features)))
+
+        def score_feature(feature: int) -> list[str]:
+            gamma = estimate_gamma(counts[feature], minutes, left_out=left_out.pairs)
+            alpha, beta = gamma.alpha[left_out.of_trial], gamma.beta[left_out.of_trial]
+            scores[:, :, feature] = log10_lr(
+                alpha, beta, t_x[feature, :, None], k_x[:, None], t_y[feature], k_y
+            )
+            return _notes(features[feature], gamma, left_out)
+
+        notes = map_in_threads(
+            score_feature, range(len(features)), scores.size * _ELEMENTS_IN_SEARCH
+        )
+        all_notes = (*left_out.notes(), *(note for of_feature in notes for note in of_feature))
+        return Scores(features, scores, np.zeros(scores.shape[:2]), all_notes)
+
+    def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
+        """Score one sample against one, and again with the reference speakers resampled."""
+        reference = reference_for(self.reference, known, questioned)
+        weights = LeftOut.of(reference, known, questioned).resampled_weights(seed)
+        score = self.score(known, questioned).log10_lr[0, 0]
+        counts, minutes = _totals(reference.by_speaker())
+        (t_x, k_x), (t_y, k_y) = _totals(known), _totals(questioned)
+        gammas = (estimate_gamma(of_feature, minutes, weights=weights) for of_feature in counts)
+        draws = [
+            log10_lr(gamma.alpha, gamma.beta, t_x[feature], k_x, t_y[feature], k_y)
+            for feature, gamma in enumerate(gammas)
+        ]
+        by_feature = dict(zip(reference.features, score.tolist(), strict=True))
+        return Evidence(score, 0.0, np.column_stack(draws), by_feature)
+
+    def simulate(self, design: Recordings, rng: np.random.Generator) -> Recordings:
+        """Draw new speakers' counts. Recordings and conditions make no difference to a rate."""
+        rates = np.empty((len(design.speakers), len(self.reference.features)))
+        for feature, gamma in enumerate(self._whole()):
+            rates[:, feature] = gamma.mean
+            if np.isfinite(gamma.alpha).all():
+                rates[:, feature] = rng.gamma(gamma.alpha, 1 / gamma.beta, len(rates))
+        expected = rates[design.speaker_index[design.row_recording]] * design.minutes[:, None]
+        values = rng.poisson(expected).astype(float)
+        return replace(design, features=self.reference.features, values=values)
+
+    def diagnostics(self) -> dict[str, Any]:
+        """Return the estimates on the whole reference. An infinite alpha or beta is None."""
+        gammas = dict(zip(self.reference.features, self._whole(), strict=True))
+        return {
+            "n_speakers": len(self.reference.speakers),
+            "features": list(gammas),
+            "alpha": [_finite(gamma.alpha) for gamma in gammas.values()],
+            "beta": [_finite(gamma.beta) for gamma in gammas.values()],
+            "mean_per_minute": [gamma.mean.item() for gamma in gammas.values()],
+        }
+
+    def to_tree(self) -> xr.DataTree:
+        """Return nothing, since the reference gives the estimates again."""
+        return xr.DataTree()
+
+    def _whole(self) -> list[GammaEstimates]:
+        counts, minutes = _totals(self.reference.by_speaker())
+        return [estimate_gamma(of_feature, minutes) for of_feature in counts]
+
+
+def log10_lr(
+    alpha: np.ndarray,
+    beta: np.ndarray,
+    t_x: np.ndarray,
+    k_x: np.ndarray,
+    t_y: np.ndarray,
+    k_y: np.ndarray,
+) -> np.ndarray:
+    """Return Carne's equation 1 for counts t in k minutes. Infinite alpha gives zero."""
+    varies = np.isfinite(alpha)
+    alpha, beta = np.where(varies, alpha, 1), np.where(varies, beta, 1)
+
+    def log_marginal(count: np.ndarray, minutes: np.ndarray) -> np.ndarray:
+        return log_rising(alpha, count) - (alpha + count) * np.log1p(minutes / beta)
+
+    apart = log_marginal(t_x, k_x) + log_marginal(t_y, k_y)
+    return np.where(varies, (log_marginal(t_x + t_y, k_x + k_y) - apart) / np.log(10), 0)
+
+
+def _totals(recordings: Recordings) -> tuple[np.ndarray, np.ndarray]:
+    """Return counts (feature, sample) and minutes (sample,)."""
+    counts = sum_by_sample(recordings, recordings.values).T
+    return counts, sum_by_sample(recordings, recordings.minutes)
+
+
+def _notes(feature: str, gamma: GammaEstimates, left_out: LeftOut) -> list[str]:
+    varies = np.isfinite(gamma.alpha)
+    findings = {
+        "no reference speaker uses it, so its LR is 1": gamma.n_users == 0,
+        "it varies no more between reference speakers than chance would make it, so its LR is 1": (
+            (gamma.n_users > 0) & ~varies
+        ),
+        "only one reference speaker uses it, so its LR rests on that speaker": (
+            (gamma.n_users == 1) & varies
+        ),
+    }
+    return [
+        f"'{feature}' in {left_out.share(holds)}: {finding}."
+        for finding, holds in findings.items()
+        if holds.any()
+    ]
+
+
+def _finite(estimate: np.ndarray) -> float | None:
+    return estimate.item() if np.isfinite(estimate).all() else None
