@@ -1,0 +1,215 @@
+"""Turn raw scores into calibrated LRs, fusing them if there are several."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.evaluation.bigaussian import ranked_trials, warp
+from bayes_fvc.evaluation.fusion import Lines, WholeFit, fit_whole, require_finite
+from bayes_fvc.evaluation.logistic import VALUES_AT_ONCE, Design, loss, minimise
+from bayes_fvc.evaluation.metrics import LN_10
+from bayes_fvc.evaluation.pair_refits import Pairs, batches, refit_pairs
+from bayes_fvc.evaluation.resampling import number_speakers
+from bayes_fvc.evaluation.scored import ScoredTrials
+
+METHODS = ("logistic", "bayesian", "bi-gaussian")
+DEFAULT_METHOD = "bayesian"
+# Speakers with a same-speaker trial. Four remain when a pair is left out.
+MIN_SPEAKERS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A fitted map from raw log10 LRs, one for each part, to one calibrated log10 LR."""
+
+    method: str
+    _centre: np.ndarray  # (part,)
+    _gain: np.ndarray  # (part,): 0 for a part that is ignored
+    _whole: WholeFit
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """(part,): the line's calibrated log10 LR for each unit of a part's raw log10 LR."""
+        return self._whole.line.coefficients[0, 1:] * self._gain / LN_10
+
+    @property
+    def intercept_log10(self) -> float:
+        """The line's log10 LR where all parts are 0. Only for "logistic" is the line the map."""
+        return float(self._whole.line.coefficients[0, 0] / LN_10 - self.slopes @ self._centre)
+
+    def apply(self, log10_lr: np.ndarray) -> np.ndarray:
+        """Return (trial,) calibrated log10 LRs for (trial, part) raw ones."""
+        design = self._whole.design
+        return self._map(self._whole.line, design, design.balanced(), self._x(log10_lr))[0]
+
+    def draws(self, log10_lr: np.ndarray, n_draws: int, seed: int) -> np.ndarray:
+        """Return (draw, trial) log10 LRs, as other sets of as many speakers might have given them.
+
+        Each draw refits with a random weight for every speaker (the Bayesian bootstrap). No weight
+        is 0, so a draw never loses a class, nor the overlap between the two.
+        """
+        if n_draws < 1:
+            raise RefusalError(f"{n_draws} draws were asked for. Ask for at least one.")
+        x, whole = self._x(log10_lr), self._whole
+        # With this many trials a speaker, thinning adds little to the variance between speakers.
+        sample = whole.thinned(max(1024, 16 * whole.design.n_speakers))
+        ranked = ranked_trials(whole) if self.method == "bi-gaussian" else sample
+        # Tilt the thinned loss, so that equal weights give the whole fit again.
+        gradients = [
+            loss(design, design.balanced(), whole.coefficients[None] @ design.signed)[1]
+            for design in (whole.design, sample)
+        ]
+        shared = (whole.coefficients[None], whole.penalty[None], gradients[0] - gradients[1])
+        rng, drawn = np.random.default_rng(seed), np.empty((n_draws, len(x)))
+        for batch in batches(n_draws, VALUES_AT_ONCE // len(sample)):
+            count = len(drawn[batch])
+            by_speaker = rng.exponential(size=(count, sample.n_speakers))
+            start, quadratic, linear = (np.repeat(value, count, axis=0) for value in shared)
+            weights = _trial_weights(sample, by_speaker)
+            result = minimise(sample, weights, start, quadratic, linear, whole.with_prior, 1e-3)
+            require_finite(*result, whole.with_prior, " when the speakers are reweighted")
+            lines = Lines.of(*result[:2], np.full(count, whole.n_speakers))
+            if ranked is not sample:
+                weights = _trial_weights(ranked, by_speaker)
+            drawn[batch] = self._map(lines, ranked, weights, x)
+        return drawn
+
+    def _x(self, log10_lr: np.ndarray) -> np.ndarray:
+        scores = _checked_scores(log10_lr)
+        if scores.shape[1] != len(self._centre):
+            raise RefusalError(
+                f"The calibration fuses {len(self._centre)} parts, but these scores have "
+                f"{scores.shape[1]}. Give the same parts, in the same order."
+            )
+        return _standardised(scores, self._centre, self._gain)
+
+    def _map(self, lines: Lines, design: Design, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Return (fit, trial) log10 LRs of `x`, for lines fitted with `weights` on `design`."""
+        if self.method == "bi-gaussian":
+            ln_lr = warp(lines, design, weights, [x] * len(weights))
+            return ln_lr.reshape(len(weights), len(x)) / LN_10
+        return _from_line(self.method, lines, lines.coefficients @ x.T)
+
+
+def fit_calibration(trials: ScoredTrials, method: str = DEFAULT_METHOD) -> Calibration:
+    """Fit a calibration to all the trials, with the two classes weighing equally."""
+    return _fit(trials, method)[0]
+
+
+def calibrate_leaving_pairs_out(trials: ScoredTrials, method: str = DEFAULT_METHOD) -> np.ndarray:
+    """Return each trial's log10 LR, calibrated on the trials that have neither of its speakers."""
+    calibration, order = _fit(trials, method)
+    whole, design = calibration._whole, calibration._whole.design
+    opens_pair = (np.diff(design.first, prepend=-1) != 0) | (
+        np.diff(design.second, prepend=-1) != 0
+    )
+    starts = np.flatnonzero(opens_pair)
+    pairs = Pairs(design.first[starts], design.second[starts])
+    lines = refit_pairs(whole, pairs, np.maximum.reduceat(whole.reach, starts))
+
+    log10_lr = np.empty(len(design))
+    if method == "bi-gaussian":
+        ranked, ends = ranked_trials(whole), np.append(starts[1:], len(design))
+        for batch in batches(len(pairs), VALUES_AT_ONCE // len(ranked)):
+            weights = ranked.balanced(pairs.take(batch).spared(ranked))
+            xs = [design.x[a:b] for a, b in zip(starts[batch], ends[batch], strict=True)]
+            ln_lr = warp(lines.take(batch), ranked, weights, xs)
+            log10_lr[order[starts[batch][0] : ends[batch][-1]]] = ln_lr / LN_10
+    else:
+        own = lines.take(np.cumsum(opens_pair) - 1)
+        ln_lr = np.vecdot(own.coefficients, design.x)
+        log10_lr[order] = _from_line(method, own, ln_lr[:, None])[:, 0]
+    return log10_lr
+
+
+def _from_line(method: str, lines: Lines, ln_lr: np.ndarray) -> np.ndarray:
+    return (lines.moderate(ln_lr) if method == "bayesian" else ln_lr) / LN_10
+
+
+def _trial_weights(design: Design, by_speaker: np.ndarray) -> np.ndarray:
+    partner = np.where(design.same, 1.0, by_speaker[:, design.second])
+    return design.balanced(by_speaker[:, design.first] * partner)
+
+
+def _fit(trials: ScoredTrials, method: str) -> tuple[Calibration, np.ndarray]:
+    """Return the calibration, and the order that its design has the trials in."""
+    if method not in METHODS:
+        raise RefusalError(f"There is no calibration '{method}'. {suggest(str(method), METHODS)}")
+    scores = _checked_scores(trials.log10_lr)
+    known, questioned, n_speakers = number_speakers(trials.known_speaker, trials.questioned_speaker)
+    if len(known) != len(scores):
+        raise RefusalError(
+            f"There are speakers for {len(known)} trials and scores for {len(scores)}. "
+            "Give one row of scores for each trial."
+        )
+    same = known == questioned
+    n_usable = len(np.unique(known[same]))
+    if n_usable < MIN_SPEAKERS:
+        raise RefusalError(
+            f"Calibration needs same-speaker trials from at least {MIN_SPEAKERS} speakers, and "
+            f"these come from {n_usable}. Add speakers who have two recordings."
+        )
+    if same.all():
+        raise RefusalError(
+            "There are no different-speaker trials to calibrate on. Compare each speaker with the "
+            "others as well."
+        )
+    with_prior = method != "logistic"
+    first, second = np.minimum(known, questioned), np.maximum(known, questioned)
+    order = np.argsort(first * n_speakers + second, kind="stable")
+    centre = np.median(scores[same], axis=0)
+    gain = np.array([_gain(part, middle) for part, middle in zip(scores.T, centre, strict=True)])
+    x = _standardised(scores[order], centre, gain)
+    if not with_prior:
+        redundant = _redundant(x)
+        x[:, redundant], gain[redundant[1:]] = 0.0, 0.0
+    first, second = first[order].astype(np.int32), second[order].astype(np.int32)
+    design = Design(x, first, second, np.ones(len(x)), n_speakers)
+    return Calibration(method, centre, gain, fit_whole(design, with_prior)), order
+
+
+def _checked_scores(log10_lr: np.ndarray) -> np.ndarray:
+    scores = np.asarray(log10_lr, dtype=float)
+    if scores.ndim != 2 or scores.shape[1] == 0:
+        raise RefusalError(
+            f"The scores have shape {scores.shape}. Give a row for each trial and a column for "
+            "each part, even if there is only one."
+        )
+    bad = ~np.isfinite(scores).all(axis=1)
+    if bad.any():
+        raise RefusalError(
+            f"{bad.sum()} of {len(scores)} trials have a missing or infinite score, first trial "
+            f"{bad.argmax() + 1}. Calibration needs finite log10 LRs: compute them in logs, so "
+            "that none underflows, or remove those trials."
+        )
+    return scores
+
+
+def _standardised(scores: np.ndarray, centre: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Put the parts on a scale that suits the arithmetic. No result depends on that scale."""
+    return np.column_stack([np.ones(len(scores)), (scores - centre) * gain])
+
+
+def _gain(scores: np.ndarray, centre: float) -> float:
+    """Return 1 over a part's typical distance from its centre, or 0 if that is only rounding."""
+    distance = np.abs(scores - centre)
+    distance = distance[distance > 1e-13 * abs(centre)]
+    return 1 / float(np.median(distance)) if len(distance) else 0.0
+
+
+def _redundant(x: np.ndarray) -> np.ndarray:
+    """Mark the columns that repeat earlier ones. Without a prior their slopes are arbitrary."""
+    redundant = np.zeros(x.shape[1], dtype=bool)
+    basis: list[np.ndarray] = []
+    for index, column in enumerate(x.T):
+        rest = column.copy()
+        for direction in basis:
+            rest -= (direction @ rest) * direction
+        length = np.linalg.norm(rest)
+        redundant[index] = length < 1e-4 * np.sqrt(len(x))
+        if not redundant[index]:
+            basis.append(rest / length)
+    return redundant

@@ -1,0 +1,173 @@
+"""The line through the scores that every calibration starts from, with or without a prior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.logistic import Design, minimise, solve
+
+# A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
+# expects the parts together to have a d' of this order, shared out among them.
+PRIOR_SCALE = 3.0
+PRIOR_CORRELATION = 0.5
+# Far too weak to move a finite solution. It gives a part that never varies the slope 0.
+_NEGLIGIBLE_RIDGE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Fitted lines, one a row: ln LR = coefficients . (1, standardised parts)."""
+
+    coefficients: np.ndarray  # (fit, coefficient)
+    # (fit, 2): posterior variance of the offset, and of the slope as a share of its square.
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, coefficients: np.ndarray, hessian: np.ndarray, n_speakers: np.ndarray) -> Lines:
+        """Summarise fits by Laplace's approximation. A line that only falls becomes LR = 1."""
+        coefficients = coefficients * (coefficients[:, 1:] > 0).any(axis=1, keepdims=True)
+        information = hessian * _observations(n_speakers)[:, None, None]
+        slopes, offset = coefficients[:, 1:], np.maximum(information[:, 0, 0], 1e-30)
+        along = np.einsum("fa,fab,fb->f", slopes, information[:, 1:, 1:], slopes)
+        along -= np.einsum("fa,fa->f", slopes, information[:, 0, 1:]) ** 2 / offset
+        return cls(coefficients, 1 / np.column_stack([offset, np.maximum(along, 1e-30)]))
+
+    def take(self, chosen: np.ndarray | slice) -> Lines:
+        return Lines(self.coefficients[chosen], self.variance[chosen])
+
+    def put(self, chosen: np.ndarray, lines: Lines) -> None:
+        self.coefficients[chosen], self.variance[chosen] = lines.coefficients, lines.variance
+
+    def moderate(self, ln_lr: np.ndarray) -> np.ndarray:
+        """Average (fit, trial) ln LRs over the posterior of the offset and the overall slope.
+
+        This is the probit approximation to a logistic-normal mean. It keeps the order of the LRs,
+        and levels off where the slope's own uncertainty outweighs a more extreme score.
+        """
+        variance = self.variance[:, :1] + self.variance[:, 1:] * ln_lr**2
+        return ln_lr / np.sqrt(1 + np.pi / 8 * variance)
+
+
+@dataclass(frozen=True, eq=False)
+class WholeFit:
+    """The fit to all the trials of a design, from which refits start."""
+
+    design: Design
+    with_prior: bool
+    coefficients: np.ndarray  # (coefficient,)
+    hessian: np.ndarray  # (coefficient, coefficient), with the penalty
+    penalty: np.ndarray  # (coefficient, coefficient)
+
+    @property
+    def n_speakers(self) -> int:
+        return int(self.design.has_same.sum())
+
+    @property
+    def line(self) -> Lines:
+        return Lines.of(self.coefficients[None], self.hessian[None], np.array([self.n_speakers]))
+
+    @cached_property
+    def ln_lr(self) -> np.ndarray:
+        return self.design.x @ self.coefficients
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The same-speaker trials by rising LR, and then the others likewise."""
+        return np.lexsort([self.ln_lr, ~self.design.same])
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """(trial,): the most that a change of unit length, by the Hessian, moves each ln LR."""
+        inverse = solve(self.hessian[None], np.eye(len(self.hessian)))
+        return np.sqrt(np.abs(np.vecdot(self.design.x @ inverse, self.design.x)))
+
+    def thinned(self, size: int) -> Design:
+        """Return about `size` trials that show how the loss bends near this fit."""
+        # The curvature falls as exp(-|ln LR|). A slower fall allows for the refit's own movement.
+        bend = np.exp(-0.7 * np.abs(self.ln_lr)) * self.reach**2
+        return self.design.thinned(size, self.design.balanced()[0] * bend, self.order)
+
+
+def fit_whole(design: Design, with_prior: bool) -> WholeFit:
+    weights = design.balanced()
+    moments = design.by_class @ moment_terms(design.x)
+    n_speakers = np.array([design.has_same.sum()])
+    quadratic = penalty(moments[None], moments, n_speakers, with_prior)
+    zero = np.zeros((1, design.x.shape[1]))
+    coefficients, hessian, converged = minimise(design, weights, zero, quadratic, zero, with_prior)
+    require_finite(coefficients, hessian, converged, with_prior)
+    return WholeFit(design, with_prior, coefficients[0], hessian[0], quadratic[0])
+
+
+def moment_terms(x: np.ndarray) -> np.ndarray:
+    """Return the (trial, term) values whose sums by class the prior is scaled from."""
+    return np.hstack([x, x**2])
+
+
+def penalty(
+    moments: np.ndarray, whole_moments: np.ndarray, n_speakers: np.ndarray, with_prior: bool
+) -> np.ndarray:
+    """Return each fit's prior precision, in units of the mean loss.
+
+    `moments` are (fit, class, term) sums of `moment_terms`. They may have been subtracted from
+    `whole_moments`, whose size therefore says what is only rounding.
+    """
+    size = moments.shape[2] // 2
+    precision = np.zeros((len(moments), size, size))
+    identity = np.eye(size - 1)
+    if not with_prior:
+        precision[:, 1:, 1:] = _NEGLIGIBLE_RIDGE * identity
+        return precision
+    count = moments[:, :, :1]
+    mean, square = moments[:, :, 1:size] / count, moments[:, :, size + 1 :] / count
+    noise = 1e-13 * whole_moments[:, size + 1 :] / count
+    # Different-speaker scores can have a tail thousands long, so they set the scale only for a
+    # part whose same-speaker scores are all equal.
+    about_same = square - 2 * mean * mean[:, :1] + mean[:, :1] ** 2
+    varies = about_same > np.cumsum(noise, axis=1)
+    variance = np.where(varies[:, 0], about_same[:, 0], about_same[:, 1])
+    varies = varies.any(axis=1)
+    spread = np.sqrt(np.where(varies, variance, 1.0))
+    n_parts = np.maximum(varies.sum(axis=1), 1)[:, None, None]
+    # The inverse of a correlation matrix with one common correlation, among the parts that vary.
+    shared = PRIOR_CORRELATION / (1 + (n_parts - 1) * PRIOR_CORRELATION)
+    inverse = (identity - shared * varies[:, :, None] * varies[:, None]) / (1 - PRIOR_CORRELATION)
+    strength = n_parts / PRIOR_SCALE**2 / _observations(n_speakers)[:, None, None]
+    precision[:, 1:, 1:] = strength * inverse * spread[:, :, None] * spread[:, None]
+    return precision
+
+
+def separated(coefficients: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """Say which fits without a prior are held finite by nothing but the negligible ridge."""
+    slopes = coefficients * (np.arange(coefficients.shape[1]) > 0)
+    held_back = solve(hessian, _NEGLIGIBLE_RIDGE * slopes)
+    return (np.abs(held_back) > 0.005 * (1 + np.abs(coefficients))).any(axis=1)
+
+
+def require_finite(
+    coefficients: np.ndarray,
+    hessian: np.ndarray,
+    converged: np.ndarray,
+    with_prior: bool,
+    when: str = "",
+) -> None:
+    if not with_prior and (not converged.all() or separated(coefficients, hessian).any()):
+        raise RefusalError(
+            f"The scores separate same-speaker from different-speaker trials{when}, so plain "
+            "logistic calibration has no finite solution. Use the 'bayesian' calibration, which "
+            "stays finite, or add speakers."
+        )
+    if not converged.all():
+        raise RefusalError(
+            f"Calibration did not converge{when}. Look for scores that are many orders of "
+            "magnitude beyond the rest, and correct the recordings behind them."
+        )
+
+
+def _observations(n_speakers: np.ndarray) -> np.ndarray:
+    """However many trials they are in, a speaker counts as one observation of each class."""
+    return 2.0 * n_speakers

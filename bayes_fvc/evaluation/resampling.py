@@ -1,0 +1,199 @@
+"""Intervals on metrics. Trials share speakers, so it is the speakers that are resampled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtr, stdtrit
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.metrics import cost_bits, expected_weight_decibans, misleading
+from bayes_fvc.evaluation.pav import checked, pool
+
+N_RESAMPLES = 1000
+_VALUES_AT_ONCE = 500_000
+_UNDEFINED = (float("nan"), float("nan"))
+
+
+def metric_intervals(
+    log10_lr: np.ndarray,
+    known_speaker: np.ndarray,
+    questioned_speaker: np.ndarray,
+    seed: int,
+    level: float = 0.95,
+) -> dict[str, tuple[float, float]]:
+    """Return an interval for each metric, for the population that the speakers come from.
+
+    The LRs are held fixed. With fewer than two speakers in same-speaker trials, all ends are NaN.
+    """
+    resamples = _resample(known_speaker, questioned_speaker, seed)
+    scores, same = checked(log10_lr, resamples.same)
+    tail = resamples.tail(level)
+    for_truth = np.where(same, scores, -scores)
+    cllr = sum(resamples.class_means(cost_bits(for_truth))) / 2
+    error_same, error_different = resamples.class_means(misleading(for_truth))
+    cllr_min, eer = _pooled_metrics(scores, resamples)
+    values = {
+        "cllr": cllr,
+        "cllr_min": cllr_min,
+        "cllr_cal": np.maximum(cllr - cllr_min, 0.0),
+        "eer": eer,
+        "error_same": error_same,
+        "error_different": error_different,
+        "expected_weight_decibans": expected_weight_decibans(error_same, error_different),
+    }
+    return {name: _percentiles(value, tail) for name, value in values.items()}
+
+
+def cllr_difference(
+    log10_lr_a: np.ndarray,
+    log10_lr_b: np.ndarray,
+    known_speaker: np.ndarray,
+    questioned_speaker: np.ndarray,
+    seed: int,
+    level: float = 0.95,
+) -> dict[str, Any]:
+    """Return Cllr of a minus Cllr of b on the same trials, with `interval` and `standard_error`.
+
+    Both systems get the same resamples. An infinite Cllr leaves those two undefined (NaN).
+    """
+    resamples = _resample(known_speaker, questioned_speaker, seed)
+    tail = resamples.tail(level)
+    sign = np.where(resamples.same, 1.0, -1.0)
+    a, b = (
+        sum(resamples.class_means(cost_bits(sign * checked(scores, resamples.same)[0]))) / 2
+        for scores in (log10_lr_a, log10_lr_b)
+    )
+    difference = float(a[0]) - float(b[0])
+    if not (np.isfinite(difference) and np.isfinite(tail)):
+        return {"difference": difference, "interval": _UNDEFINED, "standard_error": float("nan")}
+    return {
+        "difference": difference,
+        "interval": _percentiles(a - b, tail),
+        "standard_error": float(np.std((a - b)[1:], ddof=1)),
+    }
+
+
+@dataclass(frozen=True)
+class _Resamples:
+    """How often each speaker is drawn. Resample 0 is the trials as they are."""
+
+    known: np.ndarray  # (trial,)
+    questioned: np.ndarray  # (trial,)
+    same: np.ndarray  # (trial,)
+    multiplicity: np.ndarray  # (speaker, resample)
+
+    @cached_property
+    def n_speakers(self) -> int:
+        """The speakers with a same-speaker trial, who are the scarce ones."""
+        return len(np.unique(self.known[self.same]))
+
+    def tail(self, level: float) -> float:
+        """Return the share to cut from each end, lessened as Student's t asks of few speakers."""
+        if not 0 < level < 1:
+            raise RefusalError(f"The level is {level}. Give a fraction, such as 0.95.")
+        n = self.n_speakers
+        if n < 2:
+            return float("nan")
+        return float(ndtr(stdtrit(n - 1, (1 - level) / 2) * np.sqrt(n / (n - 1))))
+
+    @cached_property
+    def class_totals(self) -> np.ndarray:
+        return self.class_sums(np.ones(len(self.same)))
+
+    def class_sums(self, values: np.ndarray) -> np.ndarray:
+        """Return (class, resample) sums: same-speaker trials first, then different-speaker ones.
+
+        A same-speaker trial counts as often as its speaker is drawn, and any other as the product
+        of its two speakers' counts.
+        """
+        n, drawn, apart = len(self.multiplicity), self.multiplicity, ~self.same
+        by_speaker = np.bincount(self.known[self.same], values[self.same], n)
+        by_pair = csr_array((values[apart], (self.known[apart], self.questioned[apart])), (n, n))
+        if by_pair.nnz > n * n / 10:
+            by_pair = by_pair.toarray()
+        return np.array([by_speaker @ drawn, np.einsum("sr,sr->r", by_pair @ drawn, drawn)])
+
+    def class_means(self, values: np.ndarray) -> np.ndarray:
+        infinite = np.isinf(values)
+        means = self.class_sums(np.where(infinite, 0.0, values)) / self.class_totals
+        if infinite.any():
+            means[self.class_sums(infinite.astype(float)) > 0] = np.inf
+        return means
+
+
+def _resample(known_speaker: np.ndarray, questioned_speaker: np.ndarray, seed: int) -> _Resamples:
+    known, questioned, n = number_speakers(known_speaker, questioned_speaker)
+    same = known == questioned
+    checked(np.zeros(len(same)), same)
+    rng = np.random.default_rng(seed)
+    multiplicity = np.ones((n, N_RESAMPLES + 1))
+    # Speakers with and without a same-speaker trial are drawn apart, as the design fixed them.
+    has_same = np.bincount(known[same], minlength=n) > 0
+    for group in (has_same, ~has_same):
+        if size := int(group.sum()):
+            picks = rng.integers(size, size=(size, N_RESAMPLES)) * N_RESAMPLES
+            counts = np.bincount((picks + np.arange(N_RESAMPLES)).ravel(), None, picks.size)
+            multiplicity[group, 1:] = counts.reshape(picks.shape)
+    drawn = _Resamples(known, questioned, same, multiplicity)
+    # With very few speakers, a resample can lack different-speaker trials.
+    usable = drawn.class_totals[1] > 0
+    return drawn if usable.all() else replace(drawn, multiplicity=multiplicity[:, usable])
+
+
+def number_speakers(
+    known: np.ndarray, questioned: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Renumber the speakers of both sides from 0 without gaps, and count them."""
+    known, questioned = np.asarray(known), np.asarray(questioned)
+    if known.ndim != 1 or known.shape != questioned.shape:
+        raise RefusalError(
+            f"known_speaker has shape {known.shape} and questioned_speaker has shape "
+            f"{questioned.shape}. Give both speakers of every trial."
+        )
+    speakers = np.union1d(np.unique(known), np.unique(questioned))
+    return np.searchsorted(speakers, known), np.searchsorted(speakers, questioned), len(speakers)
+
+
+def _pooled_metrics(scores: np.ndarray, resamples: _Resamples) -> tuple[np.ndarray, np.ndarray]:
+    """Return Cllr_min and the EER of every resample. The scores are sorted into cells once."""
+    same = resamples.same
+    cuts = np.unique(scores[same])
+    cell = np.searchsorted(cuts, scores, side="right")
+    n_cells, (n_speakers, n_resamples) = len(cuts) + 1, resamples.multiplicity.shape
+    same_by_cell = csr_array(
+        (np.ones(same.sum()), (cell[same], resamples.known[same])), (n_cells, n_speakers)
+    )
+    # A row for each known speaker of each cell, so that one product sums over the other speaker.
+    rows, row = np.unique(cell[~same] * n_speakers + resamples.known[~same], return_inverse=True)
+    row_cell, row_speaker = np.divmod(rows, n_speakers)
+    partners = csr_array(
+        (np.ones(len(row), np.float32), (row, resamples.questioned[~same])), (len(rows), n_speakers)
+    )
+    rows_by_cell = csr_array(
+        (np.ones(len(rows), np.float32), (row_cell, np.arange(len(rows)))), (n_cells, len(rows))
+    )
+    figures = []
+    step = int(np.clip(_VALUES_AT_ONCE // max(len(rows), n_cells), 16, 64))
+    for start in range(0, n_resamples, step):
+        # Single precision holds these whole numbers exactly up to 16 million a cell.
+        drawn = resamples.multiplicity[:, start : start + step].astype(np.float32)
+        by_row = partners @ drawn
+        by_row *= drawn.take(row_speaker, axis=0)
+        different = (rows_by_cell @ by_row).T.astype(float, order="C")
+        blocks = pool(np.ascontiguousarray((same_by_cell @ drawn).T), different)
+        figures.append([blocks.cllr_min(), blocks.eer()])
+    cllr_min, eer = np.concatenate(figures, axis=1)
+    return cllr_min, eer
+
+
+def _percentiles(values: np.ndarray, tail: float) -> tuple[float, float]:
+    if np.isnan(tail):
+        return _UNDEFINED
+    # Order statistics, because interpolating next to an infinite value gives NaN.
+    lower, upper = np.quantile(values[1:], [tail, 1 - tail], method="nearest")
+    return float(min(lower, values[0])), float(max(upper, values[0]))
