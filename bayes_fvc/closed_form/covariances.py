@@ -63,9 +63,11 @@ class Estimates:
         """Which references' between-speaker covariance was not positive definite."""
         return (self.estimated_between <= 0).any(axis=1)
 
-    def project(self, points: np.ndarray) -> np.ndarray:
+    def project(self, points: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Turn points (reference, point, feature) into coordinates (reference, axis, point)."""
-        return self.axes @ (points.mT - self.mean[:, :, None])
+        coordinates = np.matmul(self.axes, np.ascontiguousarray(points.mT), out=out)
+        coordinates -= self.axes @ self.mean[:, :, None]
+        return coordinates
 
 
 class SpeakerSums:

@@ -22,6 +22,10 @@ _MOST_STEPS = 100
 type _Reference = tuple[int, int, int]
 
 
+# Inlining removes the reference counting of each call, which would take most of the time.
+_inlined = njit(forceinline=True, error_model="numpy")
+
+
 class Curves(NamedTuple):
     """Polynomials on consecutive pieces of a logarithm, each piece one unit long."""
 
@@ -58,7 +62,7 @@ def maximise(
                     found[index, 1] = mean
 
 
-@njit(error_model="numpy")
+@_inlined
 def _root(
     by_alpha: Curves,
     by_beta: Curves,
@@ -83,7 +87,7 @@ def _root(
     return near
 
 
-@njit(error_model="numpy")
+@_inlined
 def _slope(by_alpha: Curves, by_beta: Curves, reference: _Reference, log_beta: float) -> float:
     """Return the derivative of the log-likelihood in ln alpha."""
     mean = _mean(by_beta, reference, log_beta)
@@ -91,7 +95,7 @@ def _slope(by_alpha: Curves, by_beta: Curves, reference: _Reference, log_beta: f
     return rise - mean * _value(by_beta, _GROWTH, reference, log_beta)
 
 
-@njit(error_model="numpy")
+@_inlined
 def _log_likelihood(
     by_alpha: Curves, by_beta: Curves, reference: _Reference, count: float, log_beta: float
 ) -> float:
@@ -104,13 +108,13 @@ def _log_likelihood(
     )
 
 
-@njit(error_model="numpy")
+@_inlined
 def _mean(by_beta: Curves, reference: _Reference, log_beta: float) -> float:
     count = _value(by_beta, _COUNT, reference, log_beta)
     return count / _value(by_beta, _MINUTES, reference, log_beta)
 
 
-@njit(error_model="numpy")
+@_inlined
 def _value(curves: Curves, curve: int, reference: _Reference, logarithm: float) -> float:
     table = curves.coefficients
     total, first, second = reference
@@ -118,7 +122,8 @@ def _value(curves: Curves, curve: int, reference: _Reference, logarithm: float) 
     piece = min(int(position), table.shape[1] - 1)
     distance = position - piece - 0.5
     value = 0.0
-    for power in range(table.shape[3] - 1, -1, -1):
+    # The scan stops at the pieces' middles, where only the constant term counts.
+    for power in range(table.shape[3] - 1 if distance else 0, -1, -1):
         value = value * distance + (
             table[total, piece, curve, power]
             - table[first, piece, curve, power]

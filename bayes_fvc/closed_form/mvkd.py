@@ -20,11 +20,7 @@ class Mvkd(TwoLevelModel):
 
     def mixture(self, estimates: Estimates, means: np.ndarray, weights: np.ndarray) -> Mixture:
         """Give each kernel the between-speaker covariance times the squared bandwidth."""
-        return Mixture(
-            centres=estimates.project(means[None]),
-            weights=weights / estimates.n_speakers[:, None],
-            variance=_bandwidth(estimates)[:, None] ** 2 * estimates.between,
-        )
+        return Mixture(estimates, means[None], weights, _bandwidth(estimates))
 
     def diagnostics(self, estimates: Estimates) -> dict[str, Any]:
         """Return the bandwidth."""

@@ -82,7 +82,7 @@ class LeftOut:
         second[first == second] = nobody
         codes, of_trial = np.unique(first * (nobody + 1) + second, return_inverse=True)
         pairs = np.column_stack(np.divmod(codes, nobody + 1))
-        refuse_few_speakers(nobody, (pairs < nobody).sum(axis=1).max(initial=0))
+        refuse_few_speakers(nobody, int((pairs < nobody).sum(axis=1).max(initial=0)))
         return cls(speakers, rows, columns, pairs, of_trial.reshape(first.shape))
 
     def weights(self, references: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import xarray as xr
 
 from bayes_fvc.closed_form.batches import Batch, batches
 from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
-from bayes_fvc.closed_form.mixture import Mixture, log10_lr
+from bayes_fvc.closed_form.mixture import Mixture
 from bayes_fvc.closed_form.model import ClosedFormModel
 from bayes_fvc.closed_form.reference import LeftOut, reference_for, refuse_few_speakers
 from bayes_fvc.closed_form.threads import map_in_threads
@@ -74,12 +74,9 @@ class TwoLevelFit:
                 _refuse_remainder(reference, degenerate > 0)
             estimates = sums.estimate(weights)
             repaired[references] = estimates.repaired
-            estimates = estimates[of_block]
-            scores[batch.known[:, :, None], batch.questioned[:, None, :]] = log10_lr(
-                estimates,
-                self.model.mixture(estimates, sums.means.mean, weights[of_block]),
-                known_means[batch.known],
-                questioned_means[batch.questioned],
+            mixture = self.model.mixture(estimates[of_block], sums.means.mean, weights[of_block])
+            scores[batch.known[:, :, None], batch.questioned[:, None, :]] = mixture.log10_lr(
+                known_means[batch.known], questioned_means[batch.questioned]
             )
 
         tasks = batches(left_out, len(reference.features))
@@ -107,10 +104,9 @@ class TwoLevelFit:
                 "fewer features."
             )
         weights = weights[usable]
-        estimates = sums.estimate(weights)
-        mixture = self.model.mixture(estimates, sums.means.mean, weights)
+        mixture = self.model.mixture(sums.estimate(weights), sums.means.mean, weights)
         only = np.zeros((len(weights), 1), dtype=int)
-        draws = log10_lr(estimates, mixture, Means.of(known)[only], Means.of(questioned)[only])
+        draws = mixture.log10_lr(Means.of(known)[only], Means.of(questioned)[only])
         by_feature = {name: self._alone(name, known, questioned) for name in reference.features}
         return Evidence(score, 0.0, draws[:, 0], by_feature)
 

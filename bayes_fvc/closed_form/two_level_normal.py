@@ -19,8 +19,5 @@ class TwoLevelNormal(TwoLevelModel):
 
     def mixture(self, estimates: Estimates, means: np.ndarray, weights: np.ndarray) -> Mixture:
         """Use one kernel, with the between-speaker covariance."""
-        return Mixture(
-            centres=estimates.project(estimates.mean[:, None, :]),
-            weights=np.ones((len(weights), 1)),
-            variance=estimates.between,
-        )
+        ones = np.ones(len(weights))
+        return Mixture(estimates, estimates.mean[:, None, :], weights=ones[:, None], bandwidth=ones)
