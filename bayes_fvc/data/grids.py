@@ -44,11 +44,10 @@ def read_delimited(path: Path, score: HeaderScore) -> tuple[pd.DataFrame, str]:
 
 def read_workbook(path: Path, score: HeaderScore) -> pd.DataFrame:
     """Return the cells of the one sheet that has the expected columns, as text."""
-    with (
-        reading_as(path, "a workbook"),
-        CalamineWorkbook.from_path(path, load_merged_cells=False) as book,
-    ):
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    with reading_as(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
         heads = {
             name: _as_text(sheet.to_python(skip_empty_area=False, nrows=_HEADER_ROWS))
             for name, sheet in sheets.items()
