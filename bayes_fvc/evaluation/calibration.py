@@ -8,10 +8,10 @@ import numpy as np
 
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.evaluation.bigaussian import ranked_trials, warp
-from bayes_fvc.evaluation.fusion import Lines, WholeFit, fit_whole, require_finite
-from bayes_fvc.evaluation.logistic import VALUES_AT_ONCE, Design, loss, minimise
+from bayes_fvc.evaluation.fusion import Lines, WholeFit, fit_whole, refit_reweighted
+from bayes_fvc.evaluation.logistic import VALUES_AT_ONCE, Design, batches
 from bayes_fvc.evaluation.metrics import LN_10
-from bayes_fvc.evaluation.pair_refits import Pairs, batches, refit_pairs
+from bayes_fvc.evaluation.pair_refits import Pairs, refit_pairs
 from bayes_fvc.evaluation.resampling import number_speakers
 from bayes_fvc.evaluation.scored import ScoredTrials
 
@@ -42,8 +42,10 @@ class Calibration:
 
     def apply(self, log10_lr: np.ndarray) -> np.ndarray:
         """Return (trial,) calibrated log10 LRs for (trial, part) raw ones."""
-        design = self._whole.design
-        return self._map(self._whole.line, design, design.balanced(), self._x(log10_lr))[0]
+        x, line, design = self._x(log10_lr), self._whole.line, self._whole.design
+        if self.method == "bi-gaussian":
+            return warp(line, design, design.balanced(), [x]) / LN_10
+        return _from_line(self.method, line, line.coefficients @ x.T)[0]
 
     def draws(self, log10_lr: np.ndarray, n_draws: int, seed: int) -> np.ndarray:
         """Return (draw, trial) log10 LRs, as other sets of as many speakers might have given them.
@@ -54,28 +56,17 @@ class Calibration:
         if n_draws < 1:
             raise RefusalError(f"{n_draws} draws were asked for. Ask for at least one.")
         x, whole = self._x(log10_lr), self._whole
-        # With this many trials a speaker, thinning adds little to the variance between speakers.
-        sample = whole.thinned(max(1024, 16 * whole.design.n_speakers))
-        ranked = ranked_trials(whole) if self.method == "bi-gaussian" else sample
-        # Tilt the thinned loss, so that equal weights give the whole fit again.
-        gradients = [
-            loss(design, design.balanced(), whole.coefficients[None] @ design.signed)[1]
-            for design in (whole.design, sample)
-        ]
-        shared = (whole.coefficients[None], whole.penalty[None], gradients[0] - gradients[1])
-        rng, drawn = np.random.default_rng(seed), np.empty((n_draws, len(x)))
-        for batch in batches(n_draws, VALUES_AT_ONCE // len(sample)):
-            count = len(drawn[batch])
-            by_speaker = rng.exponential(size=(count, sample.n_speakers))
-            start, quadratic, linear = (np.repeat(value, count, axis=0) for value in shared)
-            weights = _trial_weights(sample, by_speaker)
-            result = minimise(sample, weights, start, quadratic, linear, whole.with_prior, 1e-3)
-            require_finite(*result, whole.with_prior, " when the speakers are reweighted")
-            lines = Lines.of(*result[:2], np.full(count, whole.n_speakers))
-            if ranked is not sample:
-                weights = _trial_weights(ranked, by_speaker)
-            drawn[batch] = self._map(lines, ranked, weights, x)
-        return drawn
+        by_speaker = np.random.default_rng(seed).exponential(
+            size=(n_draws, whole.design.n_speakers)
+        )
+        lines = refit_reweighted(whole, by_speaker)
+        if self.method != "bi-gaussian":
+            return _from_line(self.method, lines, lines.coefficients @ x.T)
+        ranked, drawn = ranked_trials(whole), []
+        for batch in batches(n_draws, VALUES_AT_ONCE // len(ranked)):
+            weights = ranked.weighted_by(by_speaker[batch])
+            drawn.append(warp(lines.take(batch), ranked, weights, [x] * len(weights)))
+        return np.concatenate(drawn).reshape(n_draws, len(x)) / LN_10
 
     def _x(self, log10_lr: np.ndarray) -> np.ndarray:
         scores = _checked_scores(log10_lr)
@@ -85,13 +76,6 @@ class Calibration:
                 f"{scores.shape[1]}. Give the same parts, in the same order."
             )
         return _standardised(scores, self._centre, self._gain)
-
-    def _map(self, lines: Lines, design: Design, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Return (fit, trial) log10 LRs of `x`, for lines fitted with `weights` on `design`."""
-        if self.method == "bi-gaussian":
-            ln_lr = warp(lines, design, weights, [x] * len(weights))
-            return ln_lr.reshape(len(weights), len(x)) / LN_10
-        return _from_line(self.method, lines, lines.coefficients @ x.T)
 
 
 def fit_calibration(trials: ScoredTrials, method: str = DEFAULT_METHOD) -> Calibration:
@@ -127,11 +111,6 @@ def calibrate_leaving_pairs_out(trials: ScoredTrials, method: str = DEFAULT_METH
 
 def _from_line(method: str, lines: Lines, ln_lr: np.ndarray) -> np.ndarray:
     return (lines.moderate(ln_lr) if method == "bayesian" else ln_lr) / LN_10
-
-
-def _trial_weights(design: Design, by_speaker: np.ndarray) -> np.ndarray:
-    partner = np.where(design.same, 1.0, by_speaker[:, design.second])
-    return design.balanced(by_speaker[:, design.first] * partner)
 
 
 def _fit(trials: ScoredTrials, method: str) -> tuple[Calibration, np.ndarray]:

@@ -8,14 +8,22 @@ from functools import cached_property
 import numpy as np
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.logistic import Design, minimise, solve
+from bayes_fvc.evaluation.logistic import (
+    MAX_STEPS,
+    MAX_STEPS_THINNED,
+    NEGLIGIBLE_RIDGE,
+    VALUES_AT_ONCE,
+    Design,
+    batches,
+    loss,
+    minimise,
+    solve,
+)
 
 # A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
 # expects the parts together to have a d' of this order, shared out among them.
 PRIOR_SCALE = 3.0
 PRIOR_CORRELATION = 0.5
-# Far too weak to move a finite solution. It gives a part that never varies the slope 0.
-_NEGLIGIBLE_RIDGE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +93,11 @@ class WholeFit:
         inverse = solve(self.hessian[None], np.eye(len(self.hessian)))
         return np.sqrt(np.abs(np.vecdot(self.design.x @ inverse, self.design.x)))
 
-    def thinned(self, size: int) -> Design:
-        """Return about `size` trials that show how the loss bends near this fit."""
-        # The curvature falls as exp(-|ln LR|). A slower fall allows for the refit's own movement.
-        bend = np.exp(-0.7 * np.abs(self.ln_lr)) * self.reach**2
-        return self.design.thinned(size, self.design.balanced()[0] * bend, self.order)
+    def thinned(self, size: int, ease: np.ndarray) -> Design:
+        """Return about `size` trials. A trial's part in the sums wanted falls as exp(-`ease`)."""
+        # A slower fall allows for the refit's own movement.
+        importance = self.design.balanced()[0] * np.exp(-0.7 * ease) * self.reach**2
+        return self.design.thinned(size, importance, self.order)
 
 
 def fit_whole(design: Design, with_prior: bool) -> WholeFit:
@@ -99,8 +107,42 @@ def fit_whole(design: Design, with_prior: bool) -> WholeFit:
     quadratic = penalty(moments[None], moments, n_speakers, with_prior)
     zero = np.zeros((1, design.x.shape[1]))
     coefficients, hessian, converged = minimise(design, weights, zero, quadratic, zero, with_prior)
-    require_finite(coefficients, hessian, converged, with_prior)
+    require_finite(converged, with_prior)
     return WholeFit(design, with_prior, coefficients[0], hessian[0], quadratic[0])
+
+
+def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
+    """Return a line for each row of (fit, speaker) weights, under the whole fit's prior."""
+    design, count = whole.design, len(by_speaker)
+    # With this many trials a speaker, thinning adds little to the variance between speakers.
+    size = max(1024, 16 * design.n_speakers)
+    sample = whole.thinned(size, np.maximum(design.sign * whole.ln_lr, 0.0))
+    start = np.tile(whole.coefficients, (count, 1))
+    quadratic = np.tile(whole.penalty, (count, 1, 1))
+    found, hessian, solved = start.copy(), quadratic.copy(), np.zeros(count, dtype=bool)
+
+    def gradient(trials: Design) -> np.ndarray:
+        return loss(trials, trials.balanced(), start[:1] @ trials.signed)[1]
+
+    for trials in (sample, design):
+        # Tilt the thinned loss, so that equal weights give the whole fit again. A fit that the
+        # tilt leaves without a minimum is done over on all the trials.
+        linear = np.tile(gradient(design) - gradient(trials), (count, 1))
+        todo = np.flatnonzero(~solved)
+        for batch in batches(len(todo), VALUES_AT_ONCE // len(trials)):
+            rows = todo[batch]
+            found[rows], hessian[rows], solved[rows] = minimise(
+                trials,
+                trials.weighted_by(by_speaker[rows]),
+                start[rows],
+                quadratic[rows],
+                linear[rows],
+                whole.with_prior,
+                tolerance=0.01,
+                max_steps=MAX_STEPS if trials is design else MAX_STEPS_THINNED,
+            )
+    require_finite(solved, whole.with_prior, " when the speakers are reweighted")
+    return Lines.of(found, hessian, np.full(count, whole.n_speakers))
 
 
 def moment_terms(x: np.ndarray) -> np.ndarray:
@@ -120,7 +162,7 @@ def penalty(
     precision = np.zeros((len(moments), size, size))
     identity = np.eye(size - 1)
     if not with_prior:
-        precision[:, 1:, 1:] = _NEGLIGIBLE_RIDGE * identity
+        precision[:, 1:, 1:] = NEGLIGIBLE_RIDGE * identity
         return precision
     count = moments[:, :, :1]
     mean, square = moments[:, :, 1:size] / count, moments[:, :, size + 1 :] / count
@@ -141,21 +183,8 @@ def penalty(
     return precision
 
 
-def separated(coefficients: np.ndarray, hessian: np.ndarray) -> np.ndarray:
-    """Say which fits without a prior are held finite by nothing but the negligible ridge."""
-    slopes = coefficients * (np.arange(coefficients.shape[1]) > 0)
-    held_back = solve(hessian, _NEGLIGIBLE_RIDGE * slopes)
-    return (np.abs(held_back) > 0.005 * (1 + np.abs(coefficients))).any(axis=1)
-
-
-def require_finite(
-    coefficients: np.ndarray,
-    hessian: np.ndarray,
-    converged: np.ndarray,
-    with_prior: bool,
-    when: str = "",
-) -> None:
-    if not with_prior and (not converged.all() or separated(coefficients, hessian).any()):
+def require_finite(converged: np.ndarray, with_prior: bool, when: str = "") -> None:
+    if not with_prior and not converged.all():
         raise RefusalError(
             f"The scores separate same-speaker from different-speaker trials{when}, so plain "
             "logistic calibration has no finite solution. Use the 'bayesian' calibration, which "

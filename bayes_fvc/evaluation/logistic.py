@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -9,6 +10,11 @@ import numpy as np
 
 # Fits times trials in one batch: the working arrays then stay in the processor's cache.
 VALUES_AT_ONCE = 65_536
+MAX_STEPS = 200
+# A corrected loss on thinned trials may have no minimum, so it is given up early.
+MAX_STEPS_THINNED = 15
+# Far too weak to move a finite solution. It gives a part that never varies the slope 0.
+NEGLIGIBLE_RIDGE = 1e-12
 _CERTAIN_LN_LR = 100.0
 _LONGEST_MOVE = 10.0
 _ROUNDING = 1e-13
@@ -61,10 +67,15 @@ class Design:
             return np.array([(self.signed * row) @ self.signed.T for row in weights])
         return (weights @ self._products)[:, _packed_position(self.x.shape[1])]
 
-    def balanced(self, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    def balanced(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Return (fit, trial) weights, scaled so that each class adds up to a half."""
-        weights = np.atleast_2d(weights * np.ones(len(self)))
+        weights = np.ones((1, len(self))) if weights is None else weights
         return weights * ((0.5 / (weights @ self.by_class.T)) @ self.by_class)
+
+    def weighted_by(self, by_speaker: np.ndarray) -> np.ndarray:
+        """Return balanced (fit, trial) weights, from each fit's weights for the speakers."""
+        partner = np.where(self.same, 1.0, by_speaker.take(self.second, axis=1))
+        return self.balanced(by_speaker.take(self.first, axis=1) * partner)
 
     def take(self, chosen: np.ndarray) -> Design:
         return Design(
@@ -98,6 +109,11 @@ class Design:
         return replace(sample, stands_for=sample.stands_for / chance[kept][by_pair])
 
 
+def batches(count: int, size: int) -> Iterator[slice]:
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
 @cache
 def _packed_position(size: int) -> np.ndarray:
     position = np.zeros((size, size), dtype=int)
@@ -114,13 +130,13 @@ def minimise(
     linear: np.ndarray,
     non_negative: bool,
     tolerance: np.ndarray | float = 1e-7,
-    max_steps: int = 200,
+    max_steps: int = MAX_STEPS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Minimise each fit's weighted logistic loss plus b' quadratic b / 2 + linear' b.
 
     Every array has a leading axis of fits. A fit has converged when a step would move no trial's
     ln LR by more than `tolerance` times (1 + its size). `non_negative` constrains the slopes.
-    Return the coefficients, the Hessians and which fits converged.
+    Return the coefficients, the Hessians and which fits converged to a finite solution.
     """
     coefficients, hessian = start.copy(), np.array(quadratic)
     converged = np.zeros(len(start), dtype=bool)
@@ -150,7 +166,8 @@ def minimise(
             active, weights = active[~done], weights[~done]
         if len(active) == 0:
             break
-    return coefficients + step * converged[:, None], hessian, converged
+    coefficients += step * converged[:, None]
+    return coefficients, hessian, converged & ~_held_by_ridge(coefficients, hessian)
 
 
 def loss(design: Design, weights: np.ndarray, ln_lr: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -172,6 +189,13 @@ def solve(hessian: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Solve each fit's linear system, even where collinear parts make it singular to rounding."""
     guarded = hessian * (1 + _ROUNDING * np.eye(vector.shape[1])) + 1e-30 * np.eye(vector.shape[1])
     return np.linalg.solve(guarded, vector[..., None])[..., 0]
+
+
+def _held_by_ridge(coefficients: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """Say which fits would be infinite but for the negligible ridge: their classes separate."""
+    slopes = coefficients * (np.arange(coefficients.shape[1]) > 0)
+    held_back = solve(hessian, NEGLIGIBLE_RIDGE * slopes)
+    return (np.abs(held_back) > 0.005 * (1 + np.abs(coefficients))).any(axis=1)
 
 
 def _largest_relative_move(change: np.ndarray, ln_lr: np.ndarray) -> np.ndarray:

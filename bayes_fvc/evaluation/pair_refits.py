@@ -8,7 +8,7 @@ agree. The last set is all the trials, which is an ordinary refit.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -25,7 +25,15 @@ from bayes_fvc.evaluation.fusion import (
     penalty,
     require_finite,
 )
-from bayes_fvc.evaluation.logistic import VALUES_AT_ONCE, Design, minimise, solve
+from bayes_fvc.evaluation.logistic import (
+    MAX_STEPS,
+    MAX_STEPS_THINNED,
+    VALUES_AT_ONCE,
+    Design,
+    batches,
+    minimise,
+    solve,
+)
 
 # Two answers agree when no ln LR of the pair can differ by more: 0.004 in log10.
 _AGREEMENT = 0.01
@@ -58,11 +66,6 @@ class Pairs:
         return spared
 
 
-def batches(count: int, size: int) -> Iterator[slice]:
-    size = max(size, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
 def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
     """Return each pair's line. `reach` is the largest `WholeFit.reach` among the pair's trials."""
     design = whole.design
@@ -74,7 +77,8 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
     todo, size = np.arange(len(pairs)), len(design) if small else 0
     comparable = np.zeros(len(pairs), dtype=bool)
     while len(todo):
-        sample = design if 2 * size >= len(design) else whole.thinned(size)
+        # The curvature lies in the trials whose LR is near 1.
+        sample = design if 2 * size >= len(design) else whole.thinned(size, np.abs(whole.ln_lr))
         sample_sums = None if sample is design else refitter.derivative_sums(sample)
         settled = np.zeros(len(pairs), dtype=bool)
         for batch in batches(len(todo), _TERMS_AT_ONCE // (10 + whole.hessian.size)):
@@ -175,10 +179,10 @@ class _Refitter:
                 linear[batch],
                 whole.with_prior,
                 tolerance[batch],
-                max_steps=200 if sample_sums is None else 15,
+                max_steps=MAX_STEPS if sample_sums is None else MAX_STEPS_THINNED,
             )
             if sample_sums is None:
-                require_finite(*result, whole.with_prior, " once a pair of speakers is left out")
+                require_finite(result[2], whole.with_prior, " once a pair of speakers is left out")
             results.append(result)
         found, hessian, converged = (np.concatenate(part) for part in zip(*results, strict=True))
         return found, Lines.of(found, hessian, n_speakers), converged

@@ -34,7 +34,7 @@ def metric_intervals(
     scores, same = checked(log10_lr, resamples.same)
     tail = resamples.tail(level)
     for_truth = np.where(same, scores, -scores)
-    cllr = sum(resamples.class_means(cost_bits(for_truth))) / 2
+    cllr = resamples.class_means(cost_bits(for_truth)).mean(axis=0)
     error_same, error_different = resamples.class_means(misleading(for_truth))
     cllr_min, eer = _pooled_metrics(scores, resamples)
     values = {
@@ -65,7 +65,7 @@ def cllr_difference(
     tail = resamples.tail(level)
     sign = np.where(resamples.same, 1.0, -1.0)
     a, b = (
-        sum(resamples.class_means(cost_bits(sign * checked(scores, resamples.same)[0]))) / 2
+        resamples.class_means(cost_bits(sign * checked(scores, resamples.same)[0])).mean(axis=0)
         for scores in (log10_lr_a, log10_lr_b)
     )
     difference = float(a[0]) - float(b[0])
