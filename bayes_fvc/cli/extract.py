@@ -1,0 +1,210 @@
+"""`extract counts` and `extract f0`: files to a table."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayes_fvc.errors import RefusalError
+
+if TYPE_CHECKING:
+    from bayes_fvc.features.batch import Extraction
+
+_INCOMPLETE = 1
+
+
+def add_parser(subparsers: Any) -> None:
+    """Add `extract` and its two subcommands."""
+    summary = "Make a table from transcripts, recordings or pitch files."
+    extract = subparsers.add_parser("extract", help=summary, description=summary)
+    kinds = extract.add_subparsers(dest="kind", required=True)
+    counts = _add_kind(
+        kinds,
+        "counts",
+        "Count filled pauses and other features per period of one speaker's net speech.",
+        "TextGrid, ELAN, CHAT, WebVTT, SRT or text files, word tables, or folders",
+    )
+    _add_count_options(counts.add_argument_group("counting"))
+    f0 = _add_kind(
+        kinds,
+        "f0",
+        "Describe long-term F0 per replicate of one speaker's voiced speech.",
+        "WAV, FLAC, Pitch or PitchTier files, pitch listings, or folders",
+    )
+    _add_f0_options(f0.add_argument_group("measuring F0"))
+
+
+def run(args: argparse.Namespace) -> int:
+    """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
+    from bayes_fvc.data.files import check_table_name, write_frame
+
+    check_table_name(args.output)
+    inputs = [*args.files, *filter(None, (args.manifest, args.like))]
+    if Path(args.output).resolve() in {Path(path).resolve() for path in inputs}:
+        raise RefusalError(f"{args.output} is also an input. Give the output another name.")
+    result = _extract_counts(args) if args.kind == "counts" else _extract_f0(args)
+    if result.table.empty:
+        result.complete_table()
+        raise RefusalError("There was no file to measure.")
+    write_frame(result.table, args.output)
+    plots = []
+    if result.densities:
+        from bayes_fvc.report.f0_density import save_f0_densities
+
+        plots = save_f0_densities(result.densities, args.plots)
+    _report(result, args, plots)
+    return _INCOMPLETE if result.failed else 0
+
+
+def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.ArgumentParser:
+    parser = kinds.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help=files)
+    add("-o", "--output", required=True, metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet")
+    add("--like", metavar="TABLE", help="use the settings with which this table was extracted")
+    add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
+    add("--json", action="store_true", help="print the summary as JSON")
+    add = parser.add_argument_group("whose speech").add_argument
+    add("--manifest", metavar="TABLE", help="columns file and speaker, and any others to keep")
+    add("--pattern", help="ids from file names, such as '{speaker}_{recording}'")
+    add("--tier", metavar="NAME", help="the speaker's tier, code or name in the transcript")
+    add(
+        "--columns",
+        action="append",
+        metavar="YOURS=OURS",
+        help="column names of the manifest, or else of the input tables; separate with commas",
+    )
+    return parser
+
+
+def _add_count_options(group: Any) -> None:
+    add = group.add_argument
+    add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
+    add("--period-seconds", type=float, metavar="S", help="net speech in a period (default: 10)")
+    add("--period-words", type=int, metavar="N", help="the same in words (default: 30)")
+    add("--max-pause", type=float, metavar="S", help="longest pause in net speech (default: 0.5)")
+    add("--lexicon", metavar="FILE.toml", help="spellings to count, in place of the English ones")
+    add("--count-as", action="append", metavar="WORD=FEATURE", help="a spelling, such as ah=uh")
+    add("--coded-tier", metavar="NAME", help="count each label on this tier")
+    add("--labels", metavar="A,B", help="the labels to count there (default: all that occur)")
+
+
+def _add_f0_options(group: Any) -> None:
+    add = group.add_argument
+    add("--channel", type=int, metavar="N", help="the speaker's channel: 1 is left, 2 is right")
+    add("--textgrids", metavar="DIR", help="where the TextGrids are (default: beside each file)")
+    add("--no-textgrids", action="store_true", help="measure whole files, whatever is beside them")
+    add("--preset", choices=("default", "rose-zhang"), help="rose-zhang: that paper's front end")
+    add("--floor", type=float, metavar="HZ", help="lowest F0 (default: 45)")
+    add("--ceiling", type=float, metavar="HZ", help="highest F0 (default: 600)")
+    add("--voicing-threshold", type=float, metavar="X", help="Praat's setting (default: 0.3)")
+    add("--replicate-seconds", type=float, metavar="S", help="voicing in a replicate (default: 10)")
+    add("--min-seconds", type=float, metavar="S", help="shortest last replicate (default: half)")
+    add("--keep-hum", action="store_true", help="do not look for mains hum")
+    add("--same-tracking", action="store_true", help="pitch files were tracked with these settings")
+    add("--plots", metavar="DIR", help="draw each recording's F0 density here")
+
+
+def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "manifest": args.manifest,
+        "pattern": args.pattern,
+        "tier": args.tier,
+        "columns": _pairs(args.columns, "--columns", "Talker=speaker"),
+        "like": args.like and _settings_of(args.like),
+    }
+
+
+def _extract_counts(args: argparse.Namespace) -> Extraction:
+    from bayes_fvc.features.counts import extract_counts
+
+    return extract_counts(
+        args.files,
+        **_shared_options(args),
+        exposure=args.exposure,
+        period_seconds=args.period_seconds,
+        period_words=args.period_words,
+        max_pause=args.max_pause,
+        lexicon=args.lexicon,
+        count_as=_pairs(args.count_as, "--count-as", "ah=uh"),
+        coded_tier=args.coded_tier,
+        labels=args.labels and args.labels.split(","),
+    )
+
+
+def _extract_f0(args: argparse.Namespace) -> Extraction:
+    from bayes_fvc.features.f0 import extract_f0
+
+    if args.no_textgrids and args.textgrids:
+        raise RefusalError("Give either --textgrids or --no-textgrids, not both.")
+    return extract_f0(
+        args.files,
+        **_shared_options(args),
+        channel=args.channel,
+        textgrids=args.textgrids or not args.no_textgrids,
+        preset=args.preset,
+        floor=args.floor,
+        ceiling=args.ceiling,
+        voicing_threshold=args.voicing_threshold,
+        replicate_seconds=args.replicate_seconds,
+        min_seconds=args.min_seconds,
+        remove_hum=False if args.keep_hum else None,
+        same_tracking=args.same_tracking,
+        densities=args.plots is not None,
+    )
+
+
+def _pairs(values: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for value in values or () for pair in value.split(",")]
+    for left, sign, right in pairs:
+        if not (left.strip() and right.strip()):
+            raise RefusalError(f"{option} takes pairs like {example}, not '{left}{sign}{right}'.")
+    return {left.strip(): right.strip() for left, _, right in pairs}
+
+
+def _settings_of(path: str) -> str:
+    from bayes_fvc.data.columns import EXTRACTION
+    from bayes_fvc.data.files import read_frame
+
+    frame = read_frame(path, (EXTRACTION,))
+    if EXTRACTION not in frame or frame[EXTRACTION].nunique() != 1 or not frame[EXTRACTION].all():
+        raise RefusalError(
+            f"{path} does not have one set of settings in a column '{EXTRACTION}'. "
+            "Give --like a table that 'extract' made."
+        )
+    return frame[EXTRACTION].iloc[0]
+
+
+def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> None:
+    from bayes_fvc.data.columns import EXTRACTION, RECORDING, SPEAKER
+
+    table = result.table
+    summary = {
+        "table": args.output,
+        "complete": not result.failed,
+        "speakers": table[SPEAKER].nunique(),
+        "recordings": len(table.drop_duplicates([SPEAKER, RECORDING])),
+        "rows": len(table),
+        "extraction": table[EXTRACTION].iloc[0],
+        "failed": [{"file": own.file, "message": own.message} for own in result.failed],
+        "notes": list(result.notes),
+        "plots": [str(path) for path in plots],
+    }
+    if args.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        sizes = (f"{name} {summary[name]:,}" for name in ("speakers", "recordings", "rows"))
+        print(f"Wrote {args.output}: {', '.join(sizes)}.")
+        print(f"Settings: {summary['extraction']}")
+        if plots:
+            print(f"Plots are in {args.plots}.")
+        for note in result.notes:
+            print(f"Note: {note}")
+    for failure in result.failed:
+        print(failure.message, file=sys.stderr)
+    if result.failed:
+        print(f"{args.output} is incomplete: {len(result.failed)} left out.", file=sys.stderr)

@@ -1,0 +1,164 @@
+"""Audio and pitch files to a table of long-term F0 parameters per replicate."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from bayes_fvc.data.reading import MEGABYTE
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.batch import Extraction, gather, measure_all, summarise
+from bayes_fvc.features.f0_settings import F0Settings, base_settings
+from bayes_fvc.features.replicates import Choices, describe_source
+from bayes_fvc.features.sources import Failure, Files, Plan, list_files, plan, some
+from bayes_fvc.features.tracks import AUDIO_SUFFIXES, PITCH_SUFFIXES, praat
+
+_LISTING_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")
+# Less than this is measured before other processes could start.
+_BYTES_FOR_PROCESSES = 5 * MEGABYTE
+_NOTES = {
+    "outside": "TextGrids picked out the speaker. {total:.1f} s of voicing lay outside their tier: {files}.",
+    "overlapped": "{total:.1f} s were left out because another tier has speech then: {files}.",
+    "hum": "{total:.1f} s of mains hum were left out: {files}.",
+    "stray": "{total:.1f} s were tracked far above the voice, and left out as noise: {files}.",
+    "remainder": "{total:.1f} s were left out in remainders too short for a replicate: {files}.",
+    "voiceless": "{total:.1f} s were left out in replicates with almost no modal voice: {files}.",
+    "clipped": "F0 presses on the ceiling, and may be halved above it, in {files}. "
+    "Look at the plots, and raise --ceiling if the voice is cut off.",
+}
+
+
+def extract_f0(
+    files: Files,
+    *,
+    manifest: str | Path | None = None,
+    pattern: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    tier: str | None = None,
+    channel: int | None = None,
+    textgrids: str | Path | bool = True,
+    preset: str | None = None,
+    floor: float | None = None,
+    ceiling: float | None = None,
+    voicing_threshold: float | None = None,
+    replicate_seconds: float | None = None,
+    min_seconds: float | None = None,
+    remove_hum: bool | None = None,
+    same_tracking: bool = False,
+    like: str | None = None,
+    densities: bool = False,
+) -> Extraction:
+    """Describe one speaker's F0 in each file, per replicate of voiced speech.
+
+    `files` are audio files, pitch files or folders. A TextGrid of the same name picks out the
+    speaker: `textgrids` is the folder that holds them, True for beside the file, or False for none.
+    Unless a `ceiling` is given, frames far above the speaker's voice are left out as noise.
+    `same_tracking` declares that pitch files were tracked with these settings. `like` is another
+    table's `extraction` text, whose settings replace the defaults. `columns` applies to the
+    manifest, or else to pitch listings.
+    """
+    base = base_settings(preset, like)
+    if replicate_seconds is not None and min_seconds is None:
+        min_seconds = replicate_seconds * base.min_seconds / base.replicate_seconds
+    tracker = {"floor": floor, "ceiling": ceiling, "voicing_threshold": voicing_threshold}
+    settings = base.but(
+        **tracker,
+        fit_ceiling=None if ceiling is None else False,
+        replicate_seconds=replicate_seconds,
+        min_seconds=min_seconds,
+        remove_hum=remove_hum,
+    )
+    paths = list_files(files, AUDIO_SUFFIXES + PITCH_SUFFIXES)
+    # A shell pattern such as corpus/* brings the TextGrids along with the recordings.
+    grids = [path for path in paths if path.suffix.lower() == ".textgrid"]
+    recordings = [path for path in paths if path.suffix.lower() != ".textgrid"]
+    work = plan(recordings or grids, manifest, pattern, columns)
+    _fail_other_formats(work)
+    if not same_tracking:
+        is_set = bool(like and not base.tracked_elsewhere) or any(
+            v is not None for v in tracker.values()
+        )
+        settings = _for_these_files(settings, is_set, work)
+    if any(source.path.suffix.lower() in AUDIO_SUFFIXES for source in work.sources):
+        praat()
+    if textgrids is not False:
+        folder = None if textgrids is True else Path(textgrids)
+        _attach_textgrids(work, folder, grids, manifest, Choices(tier, channel))
+    choices = Choices(tier, channel, None if manifest else columns)
+    describe = partial(describe_source, settings=settings, choices=choices, densities=densities)
+    measured = measure_all(describe, work, "Measuring F0", _BYTES_FOR_PROCESSES)
+    if preset == "rose-zhang" and ceiling is None and not settings.tracked_elsewhere:
+        work.notes.append("This preset is for men: it halves or loses any F0 above 300 Hz.")
+    work.notes += summarise([(source, own.amounts) for source, own in measured], _NOTES)
+    return Extraction(
+        gather([(source, own.rows) for source, own in measured], settings.to_text()),
+        tuple(work.failed),
+        tuple(work.notes),
+        tuple(own.density for _, own in measured if own.density),
+    )
+
+
+def _fail_other_formats(work: Plan) -> None:
+    readable = AUDIO_SUFFIXES + PITCH_SUFFIXES + _LISTING_SUFFIXES
+    for path in (own.path for own in work.sources if own.path.suffix.lower() not in readable):
+        message = (
+            f"{path} is not a recording or a pitch file. "
+            "Give WAV, FLAC, Pitch or PitchTier files, or listings of time and F0."
+        )
+        work.failed.append(Failure(str(path), message))
+    work.sources = [own for own in work.sources if own.path.suffix.lower() in readable]
+
+
+def _for_these_files(settings: F0Settings, tracker_is_set: bool, work: Plan) -> F0Settings:
+    """Keep F0 that was tracked elsewhere, with unknown settings, apart from F0 tracked here."""
+    tracked = [own for own in work.sources if own.path.suffix.lower() not in AUDIO_SUFFIXES]
+    audio = [own for own in work.sources if own.path.suffix.lower() in AUDIO_SUFFIXES]
+    if audio and settings.tracked_elsewhere:
+        raise RefusalError(
+            "The reference was made from pitch files, so the settings for tracking "
+            f"{some([own.path.name for own in audio])} are not known. Give pitch files made as the reference's "
+            "were, or extract the reference again with --same-tracking and its settings."
+        )
+    if not (audio or tracker_is_set):
+        if settings.cut_silences:
+            work.notes.append("Pitch files are taken as tracked: no portions were cut or dropped.")
+        return replace(settings, tracked_elsewhere=True)
+    for path in (own.path for own in tracked):
+        message = (
+            f"{path} is not audio, and a pitch file does not record how it was tracked. Give its "
+            f"audio. Or, if it was tracked from {settings.floor:g} to {settings.ceiling:g} Hz as "
+            "here, run 'extract f0' on it with --same-tracking."
+        )
+        work.failed.append(Failure(str(path), message))
+    work.sources = audio
+    return settings
+
+
+def _attach_textgrids(
+    work: Plan,
+    folder: Path | None,
+    given: list[Path],
+    manifest: str | Path | None,
+    choices: Choices,
+) -> None:
+    @cache
+    def inside(place: Path) -> dict[str, Path]:
+        return {path.stem: path for path in place.glob("*.textgrid", case_sensitive=False)}
+
+    if folder is not None and not inside(folder):
+        raise RefusalError(f"There is no TextGrid in {folder}. Check --textgrids.")
+    named = {path.stem: path for path in given}
+    sources = []
+    for source in work.sources:
+        path, written = source.path, source.choice("textgrid", None)
+        has_channel = choices.channel is not None or source.choice("channel", None)
+        if written:
+            grid: Path | None = Path(manifest or ".").parent / written
+        elif folder is not None:
+            grid = inside(folder).get(path.stem, folder / f"{path.stem}.TextGrid")
+        elif has_channel and not source.choice("tier", choices.tier):
+            grid = None
+        else:
+            grid = inside(path.parent).get(path.stem, named.get(path.stem))
+        sources.append(replace(source, textgrid=grid))
+    work.sources = sources

@@ -1,0 +1,167 @@
+"""Tables with a row for each word or pitch frame, and how to tell them from the package's own."""
+
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bayes_fvc.data.columns import RECORDING, SPEAKER
+from bayes_fvc.data.files import MAX_TABLE_BYTES, header_key, read_frame
+from bayes_fvc.data.reading import check_file, read_text, reading_as
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.tiers import Segment, Tier
+from bayes_fvc.features.transcripts import speaker_tiers
+
+type Content = Literal["words", "pitch", "features", "prose"]
+
+# The usual names for each column, from Praat, aligners and speech recognisers.
+_NAMES = {
+    "word": ("word", "token", "text", "label"),
+    "start": ("start", "start_time", "starttime", "begin", "onset", "tmin", "xmin"),
+    "end": ("end", "end_time", "endtime", "stop", "offset", "tmax", "xmax"),
+    "duration": ("duration", "dur"),
+    "tier": ("tier", SPEAKER, "participant"),
+    "time": ("time", "time_s", "time (s)", "t"),
+    "f0": ("f0", "f0_hz", "f0 (hz)", "pitch", "pitch_hz", "pitch (hz)", "frequency", "hz"),
+}
+_EXPECTED = (RECORDING, *(name for names in _NAMES.values() for name in names))
+_NO_VALUE = ("", "--undefined--", "na", "nan", "?")
+_LISTING_LINE = re.compile(
+    r"\s*[\d.]+(?:e-?\d+)?(?:\s+(?:[\d.e+-]+|--undefined--|nan?|\?))?\s*", re.I
+)
+_LONGEST_MEDIAN_WORD_SECONDS = 10
+
+
+def text_file_holds(path: Path, columns: Mapping[str, str] | None = None) -> Content:
+    """Say what a .txt file holds, from its first lines."""
+    check_file(path, MAX_TABLE_BYTES)
+    lines = [line for line in read_text(path)[:20_000].splitlines() if line.strip()][:50]
+    if len(lines) > 1 and all(_LISTING_LINE.fullmatch(line) for line in lines[1:10]):
+        return "pitch"
+    renamed = {header_key(theirs): ours for theirs, ours in (columns or {}).items()}
+    for line in lines:
+        cells = re.split(r"[,;\t|]" if re.search(r"[,;\t|]", line) else r"\s+", line)
+        names = {renamed.get(key, key) for key in (header_key(cell.strip('" ')) for cell in cells)}
+        known = len(names & set(_EXPECTED))
+        # A sentence may use two of these names, but it is neither mostly names nor mostly commas.
+        is_header = known > 1 and (2 * known > len(names) or " " not in line.strip())
+        if is_header and (content := _named_content(names)):
+            return content
+    return "prose"
+
+
+def table_holds(path: Path) -> Content:
+    """Say what a table file holds, from its column names."""
+    if path.suffix.lower() == ".txt":
+        return text_file_holds(path)
+    return _named_content(set(read_frame(path, _EXPECTED))) or "features"
+
+
+def read_word_table(path: Path, columns: Mapping[str, str] | None) -> list[Tier]:
+    """Read a table of `word`, with `start` and `end` (or `duration`) in seconds if it has times."""
+    frame = read_frame(path, _EXPECTED, columns)
+    words = _column(frame, "word", path).astype(str)
+    _refuse_several_recordings(frame, path)
+    start = end = np.full(len(frame), np.nan)
+    if any(_find(frame, name) for name in ("start", "end", "duration", "time")):
+        start = _numbers(_column(frame, "start", path), path)
+        if _find(frame, "duration") and not _find(frame, "end"):
+            end = start + _numbers(_column(frame, "duration", path), path)
+        else:
+            end = _numbers(_column(frame, "end", path), path)
+        lengths = ((end - start) / words.str.split().str.len().clip(lower=1).to_numpy())[
+            end > start
+        ]
+        if len(lengths) and np.median(lengths) > _LONGEST_MEDIAN_WORD_SECONDS:
+            raise RefusalError(
+                f"{path}: a typical word lasts {np.median(lengths):g}, so the times are not in "
+                "seconds. If they are milliseconds, divide them by 1000."
+            )
+    speakers = (
+        _column(frame, "tier", path).astype(str) if _find(frame, "tier") else [""] * len(frame)
+    )
+    segments = map(Segment, start.tolist(), end.tolist(), words)
+    tiers = speaker_tiers(zip(speakers, segments, strict=True))
+    if _find(frame, "tier") == "tier":
+        for tier in tiers:
+            tier.participant = ""
+    return tiers
+
+
+def read_pitch_listing(
+    path: Path, columns: Mapping[str, str] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the time and F0 of every row. F0 is NaN or 0 where there is no voicing."""
+    is_plain = path.suffix.lower() in (".txt", ".pitch", ".pitchtier")
+    lines = read_text(path).strip().splitlines() if is_plain else []
+    if lines and _LISTING_LINE.fullmatch(lines[min(1, len(lines) - 1)]):
+        header = "" if _LISTING_LINE.fullmatch(lines[0]) else lines[0]
+        if (
+            (header
+            and not (re.search(r"f0|pitch|hz", header, re.I)))
+            or re.search(r"_st|semitone|mel|erb|log", header, re.I)
+        ):
+            raise RefusalError(f"{path} lists '{header[:60]}', not F0 in hertz. List it in hertz.")
+        with reading_as(path, "a pitch listing"):
+            frame = pd.read_csv(
+                io.StringIO("\n".join(lines[bool(header) :])),
+                sep=r"\s+",
+                names=["time", "f0"],
+                dtype=str,
+                keep_default_na=False,
+            ).fillna("")
+        frame.index += 1 + bool(header)
+    else:
+        frame = read_frame(path, _EXPECTED, columns)
+    time, f0 = (_numbers(_column(frame, name, path), path) for name in ("time", "f0"))
+    _refuse_several_recordings(frame, path)
+    return time, f0
+
+
+def _named_content(names: set[str]) -> Content | None:
+    def has(column: str) -> bool:
+        return bool(names & set(_NAMES[column]))
+
+    if has("time") and has("f0"):
+        return "pitch"
+    if has("word") and (has("start") or RECORDING not in names):
+        return "words"
+    return "features" if {SPEAKER, RECORDING} <= names else None
+
+
+def _find(frame: pd.DataFrame, column: str) -> str | None:
+    return next((name for name in _NAMES[column] if name in frame), None)
+
+
+def _column(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
+    name = _find(frame, column)
+    if name is None:
+        raise RefusalError(
+            f"{path} has no column '{column}'; it has {', '.join(frame.columns)[:200] or 'none'}. Check that "
+            f"it is the right file, or say which column it is with --columns YOURS={column}."
+        )
+    return frame[name]
+
+
+def _numbers(cells: pd.Series, path: Path) -> np.ndarray:
+    values = pd.to_numeric(cells, errors="coerce").astype(float)
+    wrong = ~np.isfinite(values) & ~cells.astype(str).fillna("").str.lower().isin(_NO_VALUE)
+    if wrong.any():
+        row, cell = next(iter(cells[wrong].items()))
+        raise RefusalError(
+            f"{path}, row {row}, column '{cells.name}': '{cell}' is not a number. Give times in "
+            "seconds and F0 in hertz, and check that the file is not cut short."
+        )
+    return values.to_numpy()
+
+
+def _refuse_several_recordings(frame: pd.DataFrame, path: Path) -> None:
+    for name in (RECORDING, "file", "filename"):
+        if name in frame and frame[name].nunique() > 1:
+            raise RefusalError(
+                f"{path} holds several recordings (column '{name}'). Save a file for each."
+            )
