@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 
 from bayes_fvc.closed_form.reference import LeftOut
+from bayes_fvc.closed_form.threads import parts
 
-# Small enough for the processor's cache, large enough to hide the cost of a call to NumPy.
-_ELEMENTS_IN_BATCH = 400_000
+# Bounds the memory of a block, when many samples leave nobody out.
 _LONGEST_SIDE = 32
 
 
@@ -29,10 +29,10 @@ def batches(left_out: LeftOut, n_features: int) -> list[Batch]:
         reference = left_out.of_trial[np.ix_(known[:, 0], questioned[:, 0])].ravel()
         n_trials = known.shape[1] * questioned.shape[1]
         elements = len(left_out.speakers) * (n_trials + n_features) + n_features**2
-        size = max(_ELEMENTS_IN_BATCH // elements, 1)
         # Blocks with the same reference go together, so that it is estimated once.
         order = np.argsort(reference, kind="stable")
-        for blocks in np.split(order, range(size, len(order), size)):
+        for part in parts(len(order), elements):
+            blocks = order[part]
             row, column = np.divmod(blocks, len(questioned))
             found.append(Batch(known[row], questioned[column], reference[blocks]))
     return found

@@ -17,12 +17,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.closed_form.rising import digamma_rise, log_rising
+from bayes_fvc.closed_form.threads import in_threads, parts
 
 # Each piece spans one unit of the logarithm. The terms are analytic within pi of the real axis,
 # so interpolation at ten Chebyshev nodes is good to about eleven digits.
 _NODES = (1 + np.polynomial.chebyshev.chebpts1(10)) / 2
 # Where speakers' rates add less than this share to the Poisson variance, alpha counts as infinite.
 _LEAST_OVERDISPERSION = 1e-7
+# The search for one maximum takes about as long as work on this many array elements.
+_ELEMENTS_IN_SEARCH = 200
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class GammaEstimates:
     alpha: np.ndarray  # (reference,)
     mean: np.ndarray  # (reference,)
     n_users: np.ndarray  # (reference,) speakers with a count above zero
+
+    def __getitem__(self, references: np.ndarray) -> GammaEstimates:
+        return GammaEstimates(
+            self.alpha[references], self.mean[references], self.n_users[references]
+        )
 
     @property
     def beta(self) -> np.ndarray:
@@ -71,7 +79,11 @@ def estimate_gamma(
         by_beta = _with_totals(_beta_terms(counts, minutes, log_beta), weights)
         found = np.full((used.sum(), 2), np.nan)
         curves = Curves(log_alpha[0], by_alpha), Curves(log_beta[0], by_beta)
-        maximise(*curves, references[used], count[used], found)
+        references, count = references[used], count[used]
+        in_threads(
+            lambda part: maximise(*curves, references[part], count[part], found[part]),
+            parts(len(found), _ELEMENTS_IN_SEARCH),
+        )
         alpha[used] = found[:, 0]
         mean[used] = np.where(np.isfinite(found[:, 0]), found[:, 1], mean[used])
     return GammaEstimates(alpha, mean, n_users)

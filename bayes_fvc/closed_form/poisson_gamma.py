@@ -7,6 +7,7 @@ with shape alpha and rate beta, estimated by maximum likelihood from the speaker
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,12 @@ from bayes_fvc.closed_form.reference import (
     sum_by_sample,
 )
 from bayes_fvc.closed_form.rising import log_rising
-from bayes_fvc.closed_form.threads import map_in_threads
+from bayes_fvc.closed_form.threads import in_threads, parts
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.scoring import Evidence, Scores
 
-# The search for one maximum takes about as long as work on this many array elements.
-_ELEMENTS_IN_SEARCH = 200
+# One LR takes about as long as work on this many array elements.
+_ELEMENTS_IN_LR = 20
 
 
 @dataclass(frozen=True)
@@ -59,22 +60,21 @@ class PoissonGammaFit:
         left_out = LeftOut.of(reference, known, questioned)
         counts, minutes = _totals(reference.by_speaker())
         (t_x, k_x), (t_y, k_y) = _totals(known), _totals(questioned)
-        features = reference.features
-        scores = np.empty((*left_out.of_trial.shape, len(features)))
+        scores = np.empty((*left_out.of_trial.shape, len(counts)))
 
-        def score_feature(feature: int) -> list[str]:
-            gamma = estimate_gamma(counts[feature], minutes, left_out=left_out.pairs)
-            alpha, beta = gamma.alpha[left_out.of_trial], gamma.beta[left_out.of_trial]
-            scores[:, :, feature] = log10_lr(
-                alpha, beta, t_x[feature, :, None], k_x[:, None], t_y[feature], k_y
+        def score_rows(feature: int, gamma: GammaEstimates, rows: slice) -> None:
+            own = gamma[left_out.of_trial[rows]]
+            scores[rows, :, feature] = log10_lr(
+                own.alpha, own.beta, t_x[feature, rows, None], k_x[rows, None], t_y[feature], k_y
             )
-            return _notes(features[feature], gamma, left_out)
 
-        notes = map_in_threads(
-            score_feature, range(len(features)), scores.size * _ELEMENTS_IN_SEARCH
-        )
-        all_notes = (*left_out.notes(), *(note for of_feature in notes for note in of_feature))
-        return Scores(features, scores, np.zeros(scores.shape[:2]), all_notes)
+        notes = left_out.notes()
+        for feature, name in enumerate(reference.features):
+            gamma = estimate_gamma(counts[feature], minutes, left_out=left_out.pairs)
+            rows = parts(len(k_x), len(k_y) * _ELEMENTS_IN_LR)
+            in_threads(partial(score_rows, feature, gamma), rows)
+            notes += _notes(name, gamma, left_out)
+        return Scores(reference.features, scores, np.zeros(scores.shape[:2]), notes)
 
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
         """Score one sample against one, and again with the reference speakers resampled."""
@@ -147,7 +147,7 @@ def _totals(recordings: Recordings) -> tuple[np.ndarray, np.ndarray]:
     return counts, sum_by_sample(recordings, recordings.minutes)
 
 
-def _notes(feature: str, gamma: GammaEstimates, left_out: LeftOut) -> list[str]:
+def _notes(feature: str, gamma: GammaEstimates, left_out: LeftOut) -> tuple[str, ...]:
     varies = np.isfinite(gamma.alpha)
     findings = {
         "no reference speaker uses it, so its LR is 1": gamma.n_users == 0,
@@ -158,11 +158,11 @@ def _notes(feature: str, gamma: GammaEstimates, left_out: LeftOut) -> list[str]:
             (gamma.n_users == 1) & varies
         ),
     }
-    return [
+    return tuple(
         f"'{feature}' in {left_out.share(holds)}: {finding}."
         for finding, holds in findings.items()
         if holds.any()
-    ]
+    )
 
 
 def _finite(estimate: np.ndarray) -> float | None:

@@ -1,4 +1,4 @@
-"""Array work spread over threads."""
+"""Array work in parts that fit the processor's cache, spread over threads."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,13 +7,24 @@ from threadpoolctl import threadpool_limits
 
 from bayes_fvc.workers import cores
 
-# Below this many array elements, starting threads costs more than it saves.
-_WORTHWHILE_ELEMENTS = 5_000_000
+# Large enough to hide the cost of a call to NumPy.
+_ELEMENTS_IN_PART = 400_000
+# With fewer parts, starting threads costs more than it saves.
+_WORTHWHILE_PARTS = 16
 
 
-def map_in_threads[T, R](function: Callable[[T], R], tasks: Sequence[T], elements: int) -> list[R]:
-    """Return the results in order, for tasks that release the GIL and have `elements` in all."""
-    if elements < _WORTHWHILE_ELEMENTS or cores() == 1:
-        return [function(task) for task in tasks]
+def parts(n_items: int, elements_each: int) -> list[slice]:
+    """Split items, each as much work as so many array elements, whatever the number of cores."""
+    size = max(_ELEMENTS_IN_PART // max(elements_each, 1), 1)
+    return [slice(start, start + size) for start in range(0, n_items, size)]
+
+
+def in_threads[T](work: Callable[[T], None], tasks: Sequence[T]) -> None:
+    """Do work that releases the GIL and writes its own results."""
+    if len(tasks) < _WORTHWHILE_PARTS or cores() == 1:
+        for task in tasks:
+            work(task)
+        return
     with threadpool_limits(1), ThreadPoolExecutor(cores()) as executor:
-        return list(executor.map(function, tasks))
+        # Reading the results raises the first task's error, and cancels the tasks that wait.
+        list(executor.map(work, tasks))

@@ -18,8 +18,8 @@ from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
 from bayes_fvc.closed_form.mixture import Mixture
 from bayes_fvc.closed_form.model import ClosedFormModel
 from bayes_fvc.closed_form.reference import LeftOut, reference_for, refuse_few_speakers
-from bayes_fvc.closed_form.threads import map_in_threads
-from bayes_fvc.data.degeneracy import refuse_degenerate
+from bayes_fvc.closed_form.threads import in_threads
+from bayes_fvc.data.degeneracy import refuse_degenerate, refuse_huge
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.scoring import Evidence, Scores
@@ -62,6 +62,8 @@ class TwoLevelFit:
         """Score all pairs of samples. A pair's speakers are left out of that pair's reference."""
         reference = reference_for(self.reference, known, questioned)
         left_out = LeftOut.of(reference, known, questioned)
+        for side in (known, questioned):
+            refuse_huge(side.values, side.features)
         sums = SpeakerSums(reference)
         known_means, questioned_means = Means.of(known), Means.of(questioned)
         scores = np.empty(left_out.of_trial.shape)
@@ -79,8 +81,7 @@ class TwoLevelFit:
                 known_means[batch.known], questioned_means[batch.questioned]
             )
 
-        tasks = batches(left_out, len(reference.features))
-        map_in_threads(score_batch, tasks, scores.size * len(reference.speakers))
+        in_threads(score_batch, batches(left_out, len(reference.features)))
         notes = left_out.notes()
         if repaired.any():
             notes += (

@@ -13,6 +13,8 @@ _ROUNDING = 1e-13
 _LEAST_EIGENVALUE = 1e-7
 # A feature with less than this share in the flat directions is not to blame for them.
 _LEAST_SHARE = 1e-5
+# Beyond this, sums of squares may overflow.
+_LARGEST = 1e100
 
 
 def refuse_degenerate(
@@ -22,6 +24,7 @@ def refuse_degenerate(
 
     With `groups`, each row's speaker, the covariance is that within speakers.
     """
+    refuse_huge(values, features)
     labels = np.zeros(len(values)) if groups is None else groups
     within = "" if groups is None else " within speakers"
     n_groups = len(np.unique(labels))
@@ -50,6 +53,16 @@ def refuse_degenerate(
         raise RefusalError(
             f"In the reference, {_listed(collinear)} are collinear{within}: one can be computed "
             f"from the rest. Leave {surplus} of them out with --features."
+        )
+
+
+def refuse_huge(values: np.ndarray, features: Sequence[str]) -> None:
+    """Refuse `values` (row, feature) that are too large to compute with."""
+    huge = np.array(features)[(np.abs(values) > _LARGEST).any(axis=0)].tolist()
+    if huge:
+        raise RefusalError(
+            f"There are values beyond {_LARGEST:.0e} in {_listed(huge)}. If they stand for "
+            "missing measurements, remove their rows."
         )
 
 
