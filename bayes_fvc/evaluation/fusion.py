@@ -23,7 +23,6 @@ from bayes_fvc.evaluation.logistic import (
 # A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
 # expects the parts together to have a d' of this order, shared out among them.
 PRIOR_SCALE = 3.0
-PRIOR_CORRELATION = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,9 +159,9 @@ def penalty(
     """
     size = moments.shape[2] // 2
     precision = np.zeros((len(moments), size, size))
-    identity = np.eye(size - 1)
+    slopes = np.arange(1, size)
     if not with_prior:
-        precision[:, 1:, 1:] = NEGLIGIBLE_RIDGE * identity
+        precision[:, slopes, slopes] = NEGLIGIBLE_RIDGE
         return precision
     count = moments[:, :, :1]
     mean, square = moments[:, :, 1:size] / count, moments[:, :, size + 1 :] / count
@@ -173,13 +172,8 @@ def penalty(
     varies = about_same > np.cumsum(noise, axis=1)
     variance = np.where(varies[:, 0], about_same[:, 0], about_same[:, 1])
     varies = varies.any(axis=1)
-    spread = np.sqrt(np.where(varies, variance, 1.0))
-    n_parts = np.maximum(varies.sum(axis=1), 1)[:, None, None]
-    # The inverse of a correlation matrix with one common correlation, among the parts that vary.
-    shared = PRIOR_CORRELATION / (1 + (n_parts - 1) * PRIOR_CORRELATION)
-    inverse = (identity - shared * varies[:, :, None] * varies[:, None]) / (1 - PRIOR_CORRELATION)
-    strength = n_parts / PRIOR_SCALE**2 / _observations(n_speakers)[:, None, None]
-    precision[:, 1:, 1:] = strength * inverse * spread[:, :, None] * spread[:, None]
+    strength = np.maximum(varies.sum(axis=1), 1) / PRIOR_SCALE**2 / _observations(n_speakers)
+    precision[:, slopes, slopes] = strength[:, None] * np.where(varies, variance, 1.0)
     return precision
 
 

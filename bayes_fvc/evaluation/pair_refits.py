@@ -35,8 +35,8 @@ from bayes_fvc.evaluation.logistic import (
     solve,
 )
 
-# Two answers agree when no ln LR of the pair can differ by more: 0.004 in log10.
-_AGREEMENT = 0.01
+# Two answers agree when no ln LR of the pair can differ by more: 0.002 in log10.
+_AGREEMENT = 0.005
 _FIRST_SIZE, _GROWTH = 256, 4
 # Up to this many pairs times trials, refitting every pair to full precision takes no time.
 _SMALL = 500_000
@@ -73,7 +73,7 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
     coefficients = np.tile(whole.coefficients, (len(pairs), 1))
     refitter = _Refitter(whole)
     small = len(pairs) * len(design) <= _SMALL
-    tolerance = np.full(len(pairs), 1e-7) if small else 0.02 / np.sqrt(reach)
+    tolerance = np.full(len(pairs), 1e-7) if small else 0.01 / np.sqrt(reach)
     todo, size = np.arange(len(pairs)), len(design) if small else 0
     comparable = np.zeros(len(pairs), dtype=bool)
     while len(todo):

@@ -88,14 +88,19 @@ class Blocks:
 def count_cells(same: np.ndarray, different: np.ndarray) -> tuple[np.ndarray, ...]:
     """Cut ascending scores into cells. Return the cuts and each class's count in every cell.
 
-    A block can begin only at a same-speaker score, so a cell runs from one up to the next. Cell 0
-    holds what lies below them all. Ties share a cell, however the trials are weighted.
+    However the trials are weighted, a block can begin only where a same-speaker score follows a
+    lower different-speaker one. A cell runs from one such cut up to the next, so ties share a
+    cell. Cell 0 holds what lies below the first cut.
     """
-    first = np.flatnonzero(np.concatenate([[True], same[1:] != same[:-1]]))
-    cuts = same[first]
+    if 5 * len(same) < len(different):
+        below = np.searchsorted(different, same)
+    else:  # a stable sort merges the two runs in one pass, which beats so many searches
+        merged = np.argsort(np.concatenate([same, different]), kind="stable")
+        below = np.flatnonzero(merged < len(same))
+        below -= np.arange(len(same))
+    first = np.flatnonzero(np.concatenate([[True], below[1:] != below[:-1]]))
     n_same = np.diff(first, prepend=0, append=len(same))
-    n_different = np.diff(np.searchsorted(different, cuts), prepend=0, append=len(different))
-    return cuts, n_same, n_different
+    return same[first], n_same, np.diff(below[first], prepend=0, append=len(different))
 
 
 def pool(same: np.ndarray, different: np.ndarray) -> Blocks:

@@ -12,7 +12,7 @@ from scipy.special import ndtr, stdtrit
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.metrics import cost_bits, expected_weight_decibans, misleading
-from bayes_fvc.evaluation.pav import checked, pool
+from bayes_fvc.evaluation.pav import checked, count_cells, pool, sorted_classes
 
 N_RESAMPLES = 1000
 _VALUES_AT_ONCE = 500_000
@@ -32,21 +32,38 @@ def metric_intervals(
     """
     resamples = _resample(known_speaker, questioned_speaker, seed)
     scores, same = checked(log10_lr, resamples.same)
-    tail = resamples.tail(level)
+    half_width = resamples.half_width(level)
     for_truth = np.where(same, scores, -scores)
     cllr = resamples.class_means(cost_bits(for_truth)).mean(axis=0)
     error_same, error_different = resamples.class_means(misleading(for_truth))
     cllr_min, eer = _pooled_metrics(scores, resamples)
-    values = {
-        "cllr": cllr,
-        "cllr_min": cllr_min,
-        "cllr_cal": np.maximum(cllr - cllr_min, 0.0),
-        "eer": eer,
-        "error_same": error_same,
-        "error_different": error_different,
-        "expected_weight_decibans": expected_weight_decibans(error_same, error_different),
+    cllr_cal = np.maximum(cllr - cllr_min, 0.0)
+    weight = expected_weight_decibans(error_same, error_different)
+
+    def interval(values: np.ndarray, highest: float, **options: Any) -> tuple[float, float]:
+        lower, upper = _interval(values, half_width, **options)
+        return max(lower, 0.0), min(upper, highest)
+
+    intervals = {
+        "cllr": interval(cllr, np.inf),
+        "cllr_min": interval(cllr_min, 1.0, bias=_optimism(cllr_min)),
+        "cllr_cal": interval(cllr_cal, np.inf, bias=_optimism(cllr_cal)),
+        "eer": interval(eer, 0.5, bias=_optimism(eer)),
+        "error_same": interval(error_same, 1.0),
+        "error_different": interval(error_different, 1.0),
+        # Its skew comes from the logarithms in it, which plain percentiles already respect.
+        "expected_weight_decibans": (
+            interval(weight, np.inf, accelerate=False) if weight[0] < np.inf else _UNDEFINED
+        ),
     }
-    return {name: _percentiles(value, tail) for name, value in values.items()}
+    # Resampling cannot show errors that these speakers happened not to make. This share of the
+    # population could be missing from them altogether.
+    unseen = 1 - ((1 - level) / 2) ** (1 / resamples.n_speakers)
+    for name in ("cllr_min", "eer", "error_same", "error_different"):
+        lower, upper = intervals[name]
+        if upper == 0 or (name == "error_same" and upper < unseen):
+            intervals[name] = (lower, min(unseen, 0.5) if name == "eer" else unseen)
+    return intervals
 
 
 def cllr_difference(
@@ -62,18 +79,18 @@ def cllr_difference(
     Both systems get the same resamples. An infinite Cllr leaves those two undefined (NaN).
     """
     resamples = _resample(known_speaker, questioned_speaker, seed)
-    tail = resamples.tail(level)
+    half_width = resamples.half_width(level)
     sign = np.where(resamples.same, 1.0, -1.0)
     a, b = (
         resamples.class_means(cost_bits(sign * checked(scores, resamples.same)[0])).mean(axis=0)
         for scores in (log10_lr_a, log10_lr_b)
     )
     difference = float(a[0]) - float(b[0])
-    if not (np.isfinite(difference) and np.isfinite(tail)):
+    if not (np.isfinite(difference) and np.isfinite(half_width)):
         return {"difference": difference, "interval": _UNDEFINED, "standard_error": float("nan")}
     return {
         "difference": difference,
-        "interval": _percentiles(a - b, tail),
+        "interval": _interval(a - b, half_width),
         "standard_error": float(np.std((a - b)[1:], ddof=1)),
     }
 
@@ -92,14 +109,14 @@ class _Resamples:
         """The speakers with a same-speaker trial, who are the scarce ones."""
         return len(np.unique(self.known[self.same]))
 
-    def tail(self, level: float) -> float:
-        """Return the share to cut from each end, lessened as Student's t asks of few speakers."""
+    def half_width(self, level: float) -> float:
+        """Return the normal deviate of an interval's ends, widened by Student's t."""
         if not 0 < level < 1:
             raise RefusalError(f"The level is {level}. Give a fraction, such as 0.95.")
         n = self.n_speakers
         if n < 2:
             return float("nan")
-        return float(ndtr(stdtrit(n - 1, (1 - level) / 2) * np.sqrt(n / (n - 1))))
+        return float(stdtrit(n - 1, (1 + level) / 2) * np.sqrt(n / (n - 1)))
 
     @cached_property
     def class_totals(self) -> np.ndarray:
@@ -162,7 +179,7 @@ def number_speakers(
 def _pooled_metrics(scores: np.ndarray, resamples: _Resamples) -> tuple[np.ndarray, np.ndarray]:
     """Return Cllr_min and the EER of every resample. The scores are sorted into cells once."""
     same = resamples.same
-    cuts = np.unique(scores[same])
+    cuts = count_cells(*sorted_classes(scores, same))[0]
     cell = np.searchsorted(cuts, scores, side="right")
     n_cells, (n_speakers, n_resamples) = len(cuts) + 1, resamples.multiplicity.shape
     same_by_cell = csr_array(
@@ -191,9 +208,33 @@ def _pooled_metrics(scores: np.ndarray, resamples: _Resamples) -> tuple[np.ndarr
     return cllr_min, eer
 
 
-def _percentiles(values: np.ndarray, tail: float) -> tuple[float, float]:
-    if np.isnan(tail):
+def _optimism(values: np.ndarray) -> float:
+    """Return how far fitting PAV to the same trials moves the resamples from the true figure.
+
+    That bias grows as the sampling variance to the power 2/3. A resample has twice the variance
+    of the trials, so it lies 2^(2/3) times as far from the truth as they do.
+    """
+    if not np.isfinite(values).all():
+        return 0.0
+    growth = 2 ** (2 / 3)
+    return float(values[1:].mean() - values[0]) * growth / (growth - 1)
+
+
+def _interval(
+    values: np.ndarray, half_width: float, bias: float = 0.0, accelerate: bool = True
+) -> tuple[float, float]:
+    """Return accelerated percentiles of the resamples, stretched to hold the estimate itself."""
+    if np.isnan(half_width):
         return _UNDEFINED
+    estimate, resampled = values[0], values[1:]
+    skew = 0.0
+    if accelerate and np.isfinite(resampled).all() and (spread := resampled.std()) > 0:
+        skew = np.mean(((resampled - resampled.mean()) / spread) ** 3)
+    # For a mean, a sixth of the skewness is both of Efron's BCa constants.
+    ends = skew / 6 + np.array([-half_width, half_width])
+    ends = skew / 6 + ends / np.maximum(1 - skew / 6 * ends, 1e-3)
     # Order statistics, because interpolating next to an infinite value gives NaN.
-    lower, upper = np.quantile(values[1:], [tail, 1 - tail], method="nearest")
-    return float(min(lower, values[0])), float(max(upper, values[0]))
+    lower, upper = np.quantile(resampled, ndtr(ends), method="nearest") - bias
+    # The bias is known only roughly, so the end that it moves outwards gets half as much again.
+    lower, upper = min(lower, lower - bias / 2), max(upper, upper - bias / 2)
+    return float(min(lower, estimate)), float(max(upper, estimate))
