@@ -17,7 +17,7 @@ _LISTING_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")
 # Less than this is measured before other processes could start.
 _BYTES_FOR_PROCESSES = 5 * MEGABYTE
 _NOTES = {
-    "outside": "TextGrids picked out the speaker. {total:.1f} s of voicing lay outside their tier: {files}.",
+    "outside": "{total:.1f} s of voicing lay outside the speaker's tier in the TextGrid: {files}.",
     "overlapped": "{total:.1f} s were left out because another tier has speech then: {files}.",
     "hum": "{total:.1f} s of mains hum were left out: {files}.",
     "stray": "{total:.1f} s were tracked far above the voice, and left out as noise: {files}.",
@@ -116,8 +116,8 @@ def _for_these_files(settings: F0Settings, tracker_is_set: bool, work: Plan) -> 
     if audio and settings.tracked_elsewhere:
         raise RefusalError(
             "The reference was made from pitch files, so the settings for tracking "
-            f"{some([own.path.name for own in audio])} are not known. Give pitch files made as the reference's "
-            "were, or extract the reference again with --same-tracking and its settings."
+            f"{some([own.path.name for own in audio])} are not known. Give pitch files made as "
+            "its were, or extract it again with --same-tracking and their settings."
         )
     if not (audio or tracker_is_set):
         if settings.cut_silences:

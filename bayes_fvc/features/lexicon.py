@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bayes_fvc.data.columns import STRUCTURE_COLUMNS
+from bayes_fvc.data.columns import COUNT_FEATURES, STRUCTURE_COLUMNS
 from bayes_fvc.data.reading import MEGABYTE, check_file, read_text, reading_as
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.features.words import split_words
@@ -41,7 +41,9 @@ class Lexicon:
                     f"{source}: '{name}' cannot name a feature. Use lower-case letters, digits "
                     "and underscores, and no name that the table has already."
                 )
-        self.features = {name: _phrases(features, name, source) for name in features}
+        usual = [name for name in COUNT_FEATURES if name in features]
+        ordered = usual + sorted(set(features) - set(usual))
+        self.features = {name: _phrases(features, name, source) for name in ordered}
         self.ignore = _phrases(content, "ignore", source)
         self.look_alikes = _phrases(content, "look_alikes", source)
         listed = [

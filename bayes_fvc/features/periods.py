@@ -76,7 +76,9 @@ class _Speech:
 
     @classmethod
     def of(cls, segments: list[Segment]) -> _Speech:
-        worded = [(words, *part[:2]) for part in segments if (words := split_words(part.text))]
+        worded = [
+            (words, part.start, part.end) for part in segments if (words := split_words(part.text))
+        ]
         words = [own for own, _, _ in worded]
         times = np.array([entry[1:] for entry in worded]).reshape(-1, 2)
         times[np.isnan(times).any(axis=1)] = np.nan

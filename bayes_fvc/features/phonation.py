@@ -75,7 +75,7 @@ def _has_spike(track: Track, mains: float) -> bool:
         return False
     near, far = _FLANK
     beside = max(np.count_nonzero((side > near) & (side <= far)) for side in (offset, -offset))
-    return inside / (2 * _SPIKE_WIDTH) > _SPIKE_HEIGHT * beside / (far - near)
+    return bool(inside / (2 * _SPIKE_WIDTH) > _SPIKE_HEIGHT * beside / (far - near))
 
 
 def _lasting(marked: np.ndarray, track: Track) -> np.ndarray:

@@ -3,13 +3,21 @@
 import io
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.data.columns import RECORDING, SPEAKER
+from bayes_fvc.data.columns import (
+    COUNT_FEATURES,
+    F0_FEATURES,
+    RECORDING,
+    SPEAKER,
+    STRUCTURE_COLUMNS,
+)
+from bayes_fvc.data.decimals import NUMBER
 from bayes_fvc.data.files import MAX_TABLE_BYTES, header_key, read_frame
 from bayes_fvc.data.reading import check_file, read_text, reading_as
 from bayes_fvc.errors import RefusalError
@@ -29,6 +37,7 @@ _NAMES = {
     "f0": ("f0", "f0_hz", "f0 (hz)", "pitch", "pitch_hz", "pitch (hz)", "frequency", "hz"),
 }
 _EXPECTED = (RECORDING, *(name for names in _NAMES.values() for name in names))
+_OURS = (*STRUCTURE_COLUMNS, *COUNT_FEATURES, *F0_FEATURES)
 _NO_VALUE = ("", "--undefined--", "na", "nan", "?")
 _LISTING_LINE = re.compile(
     r"\s*[\d.]+(?:e-?\d+)?(?:\s+(?:[\d.e+-]+|--undefined--|nan?|\?))?\s*", re.I
@@ -41,15 +50,20 @@ def text_file_holds(path: Path, columns: Mapping[str, str] | None = None) -> Con
     check_file(path, MAX_TABLE_BYTES)
     lines = [line for line in read_text(path)[:20_000].splitlines() if line.strip()][:50]
     if len(lines) > 1 and all(_LISTING_LINE.fullmatch(line) for line in lines[1:10]):
-        return "pitch"
+        is_ours = set(lines[0].lower().split()) <= set(_OURS)
+        return "features" if is_ours else "pitch"
     renamed = {header_key(theirs): ours for theirs, ours in (columns or {}).items()}
-    for line in lines:
-        cells = re.split(r"[,;\t|]" if re.search(r"[,;\t|]", line) else r"\s+", line)
-        names = {renamed.get(key, key) for key in (header_key(cell.strip('" ')) for cell in cells)}
-        known = len(names & set(_EXPECTED))
-        # A sentence may use two of these names, but it is neither mostly names nor mostly commas.
-        is_header = known > 1 and (2 * known > len(names) or " " not in line.strip())
-        if is_header and (content := _named_content(names)):
+    for line, below in pairwise(lines):
+        separator = r"[,;\t|]" if re.search(r"[,;\t|]", line) else r"\s+"
+        cells = [header_key(cell.strip('" ')) for cell in re.split(separator, line)]
+        content = _named_content({renamed.get(cell, cell) for cell in cells})
+        # "Um, well, like" is speech. A header has a figure in the row below it.
+        row = [cell.strip() for cell in re.split(separator, below)]
+        if (
+            content
+            and len(row) >= len(cells) > 1
+            and any(re.fullmatch(NUMBER, cell) for cell in row)
+        ):
             return content
     return "prose"
 
@@ -100,10 +114,8 @@ def read_pitch_listing(
     lines = read_text(path).strip().splitlines() if is_plain else []
     if lines and _LISTING_LINE.fullmatch(lines[min(1, len(lines) - 1)]):
         header = "" if _LISTING_LINE.fullmatch(lines[0]) else lines[0]
-        if (
-            (header
-            and not (re.search(r"f0|pitch|hz", header, re.I)))
-            or re.search(r"_st|semitone|mel|erb|log", header, re.I)
+        if (header and not (re.search(r"f0|pitch|hz", header, re.I))) or re.search(
+            r"_st|semitone|mel|erb|log", header, re.I
         ):
             raise RefusalError(f"{path} lists '{header[:60]}', not F0 in hertz. List it in hertz.")
         with reading_as(path, "a pitch listing"):
@@ -130,7 +142,7 @@ def _named_content(names: set[str]) -> Content | None:
         return "pitch"
     if has("word") and (has("start") or RECORDING not in names):
         return "words"
-    return "features" if {SPEAKER, RECORDING} <= names else None
+    return "features" if len(names & set(_OURS)) > 1 else None
 
 
 def _find(frame: pd.DataFrame, column: str) -> str | None:
@@ -141,8 +153,8 @@ def _column(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
     name = _find(frame, column)
     if name is None:
         raise RefusalError(
-            f"{path} has no column '{column}'; it has {', '.join(frame.columns)[:200] or 'none'}. Check that "
-            f"it is the right file, or say which column it is with --columns YOURS={column}."
+            f"{path} has no column '{column}'; it has {', '.join(frame.columns)[:200] or 'none'}. "
+            f"Check the file, or say which column it is with --columns YOURS={column}."
         )
     return frame[name]
 

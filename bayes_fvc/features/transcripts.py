@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from bayes_fvc.data.reading import MEGABYTE, check_file, read_text, reading_as
@@ -78,9 +79,7 @@ def _read_textgrid(path: Path) -> list[Tier]:
         segments = [Segment(entry[0], entry[-2], entry[-1]) for entry in tier.intervals]
         # The library also drops minus signs, which shows as times that run backwards.
         starts = [segment.start for segment in segments]
-        if any(
-            later < start - TIME_TOLERANCE for start, later in zip(starts, starts[1:], strict=False)
-        ):
+        if any(later < start - TIME_TOLERANCE for start, later in pairwise(starts)):
             raise RefusalError(
                 f"{path}: the times of tier '{tier.name}' are negative or out of order. "
                 "Shift them to start at zero in Praat, and save it again."
@@ -146,7 +145,7 @@ def _read_webvtt(path: Path) -> list[Tier]:
     from webvtt import Caption, WebVTT
 
     turns = []
-    for cue in WebVTT.from_string(read_text(path), strict=True):
+    for cue in WebVTT.from_string(read_text(path), strict=True).captions:
         whole = Segment(cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000, "")
         voices = [Caption(text=part) for part in _VOICE_START.split(cue.raw_text) if part.strip()]
         for place, voice in enumerate(voices):

@@ -52,7 +52,8 @@ def plot_f0_density(density: Density) -> Figure:
 
 def save_f0_densities(densities: Sequence[Density], folder: str | Path) -> list[Path]:
     """Write a PNG for each recording, and return the paths."""
-    tasks, taken = [], set()
+    tasks: list[tuple[Density, Path]] = []
+    taken = set()
     for density in densities:
         ids = dict.fromkeys((density.speaker, density.recording))
         name = re.sub(r"[^\w-]+", "_", "_".join(ids))[:60]
