@@ -67,6 +67,7 @@ SYSTEMS = {
     "2 parts, one useless": System((3.0, 0.0), measurements=2),
     "10 correlated parts": System(tuple(np.linspace(0.5, 1.5, 10)), 1, 10.0, 1.5, 0.3),
     "20 parts, half useless": System((1.2,) * 10 + (0.0,) * 10),
+    "20 useless parts": System((0.0,) * 20),
 }
 
 

@@ -140,7 +140,7 @@ def _fit(trials: ScoredTrials, method: str) -> tuple[Calibration, np.ndarray]:
     first, second = np.minimum(known, questioned), np.maximum(known, questioned)
     order = np.argsort(first * n_speakers + second, kind="stable")
     centre = np.median(scores[same], axis=0)
-    gain = np.array([_gain(part, middle) for part, middle in zip(scores.T, centre, strict=True)])
+    gain = np.array([_gain(np.abs(s - c), same, c) for s, c in zip(scores.T, centre, strict=True)])
     x = _standardised(scores[order], centre, gain)
     if not with_prior:
         redundant = _redundant(x)
@@ -172,11 +172,12 @@ def _standardised(scores: np.ndarray, centre: np.ndarray, gain: np.ndarray) -> n
     return np.column_stack([np.ones(len(scores)), (scores - centre) * gain])
 
 
-def _gain(scores: np.ndarray, centre: float) -> float:
-    """Return 1 over a part's typical distance from its centre, or 0 if that is only rounding."""
-    distance = np.abs(scores - centre)
-    distance = distance[distance > 1e-13 * abs(centre)]
-    return 1 / float(np.median(distance)) if len(distance) else 0.0
+def _gain(distance: np.ndarray, same: np.ndarray, centre: float) -> float:
+    """Return 1 over the width of the range where a part's classes meet, or 0 if it is constant."""
+    real = distance > 1e-13 * abs(centre)
+    spread, gaps = distance[real & same], distance[real & ~same]
+    width = max(np.median(spread) if len(spread) else 0.0, gaps.min() if len(gaps) else 0.0)
+    return 1 / float(width) if width else 0.0
 
 
 def _redundant(x: np.ndarray) -> np.ndarray:

@@ -15,9 +15,9 @@ from bayes_fvc.evaluation.logistic import (
     VALUES_AT_ONCE,
     Design,
     batches,
+    inverse,
     loss,
     minimise,
-    solve,
 )
 
 # A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
@@ -30,24 +30,40 @@ class Lines:
     """Fitted lines, one a row: ln LR = coefficients . (1, standardised parts)."""
 
     coefficients: np.ndarray  # (fit, coefficient)
-    # (fit, 2): posterior variance of the offset, and of the slope as a share of its square.
-    variance: np.ndarray
+    offset_variance: np.ndarray  # (fit,)
+    slope_variance: np.ndarray  # (fit,): of the overall slope, as a share of its square
+    credit: np.ndarray  # (fit,): near 0 if fusing so many parts would fit this well by chance
 
     @classmethod
-    def of(cls, coefficients: np.ndarray, hessian: np.ndarray, n_speakers: np.ndarray) -> Lines:
+    def of(
+        cls,
+        coefficients: np.ndarray,
+        hessian: np.ndarray,
+        penalty: np.ndarray,
+        n_speakers: np.ndarray,
+    ) -> Lines:
         """Summarise fits by Laplace's approximation. A line that only falls becomes LR = 1."""
         coefficients = coefficients * (coefficients[:, 1:] > 0).any(axis=1, keepdims=True)
-        information = hessian * _observations(n_speakers)[:, None, None]
-        slopes, offset = coefficients[:, 1:], np.maximum(information[:, 0, 0], 1e-30)
-        along = np.einsum("fa,fab,fb->f", slopes, information[:, 1:, 1:], slopes)
-        along -= np.einsum("fa,fa->f", slopes, information[:, 0, 1:]) ** 2 / offset
-        return cls(coefficients, 1 / np.column_stack([offset, np.maximum(along, 1e-30)]))
+        slopes, offset = coefficients[:, 1:], np.maximum(hessian[:, 0, 0], 1e-30)
+        along = np.einsum("fa,fab,fb->f", slopes, hessian[:, 1:, 1:], slopes)
+        along -= np.einsum("fa,fa->f", slopes, hessian[:, 0, 1:]) ** 2 / offset
+        # As the classes separate, the curvature vanishes although the evidence for a slope grows.
+        # The floors take over there. `explained` runs from 0 (every LR is 1) to 1 (separated).
+        explained, count = np.clip(1 - 4 * offset, 1e-15, 1.0), _observations(n_speakers)
+        signal = count * np.maximum(along, explained**2 / 2)
+        # By chance each further part adds about a half to the signal, as it may only slope upwards.
+        # Parts that repeat others, or that the prior holds down, count for less than one.
+        held = np.einsum("faa,fa->f", inverse(hessian), penalty) if slopes.shape[1] > 1 else 0.0
+        chance = np.maximum(slopes.shape[1] - held - 1, 0.0) / 2
+        credit = 1 / (1 + (chance / signal) ** 2)
+        return cls(coefficients, 1 / np.maximum(count * offset, 1.0), 1 / signal, credit)
 
     def take(self, chosen: np.ndarray | slice) -> Lines:
-        return Lines(self.coefficients[chosen], self.variance[chosen])
+        return Lines(*(values[chosen] for values in vars(self).values()))
 
     def put(self, chosen: np.ndarray, lines: Lines) -> None:
-        self.coefficients[chosen], self.variance[chosen] = lines.coefficients, lines.variance
+        for name, values in vars(self).items():
+            values[chosen] = getattr(lines, name)
 
     def moderate(self, ln_lr: np.ndarray) -> np.ndarray:
         """Average (fit, trial) ln LRs over the posterior of the offset and the overall slope.
@@ -55,8 +71,8 @@ class Lines:
         This is the probit approximation to a logistic-normal mean. It keeps the order of the LRs,
         and levels off where the slope's own uncertainty outweighs a more extreme score.
         """
-        variance = self.variance[:, :1] + self.variance[:, 1:] * ln_lr**2
-        return ln_lr / np.sqrt(1 + np.pi / 8 * variance)
+        variance = self.offset_variance[:, None] + self.slope_variance[:, None] * ln_lr**2
+        return self.credit[:, None] * ln_lr / np.sqrt(1 + np.pi / 8 * variance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +83,7 @@ class WholeFit:
     with_prior: bool
     coefficients: np.ndarray  # (coefficient,)
     hessian: np.ndarray  # (coefficient, coefficient), with the penalty
-    penalty: np.ndarray  # (coefficient, coefficient)
+    penalty: np.ndarray  # (coefficient,)
 
     @property
     def n_speakers(self) -> int:
@@ -75,7 +91,8 @@ class WholeFit:
 
     @property
     def line(self) -> Lines:
-        return Lines.of(self.coefficients[None], self.hessian[None], np.array([self.n_speakers]))
+        fit = (self.coefficients, self.hessian, self.penalty, self.n_speakers)
+        return Lines.of(*(np.array([value]) for value in fit))
 
     @cached_property
     def ln_lr(self) -> np.ndarray:
@@ -86,11 +103,14 @@ class WholeFit:
         """The same-speaker trials by rising LR, and then the others likewise."""
         return np.lexsort([self.ln_lr, ~self.design.same])
 
+    def length(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return the length of each row, measured by the Hessian."""
+        return np.sqrt(np.abs(np.vecdot(coefficients @ self.hessian, coefficients)))
+
     @cached_property
     def reach(self) -> np.ndarray:
-        """(trial,): the most that a change of unit length, by the Hessian, moves each ln LR."""
-        inverse = solve(self.hessian[None], np.eye(len(self.hessian)))
-        return np.sqrt(np.abs(np.vecdot(self.design.x @ inverse, self.design.x)))
+        """(trial,): the most that a change of unit `length` moves each ln LR."""
+        return np.sqrt(np.abs(np.vecdot(self.design.x @ inverse(self.hessian), self.design.x)))
 
     def thinned(self, size: int, ease: np.ndarray) -> Design:
         """Return about `size` trials. A trial's part in the sums wanted falls as exp(-`ease`)."""
@@ -103,11 +123,12 @@ def fit_whole(design: Design, with_prior: bool) -> WholeFit:
     weights = design.balanced()
     moments = design.by_class @ moment_terms(design.x)
     n_speakers = np.array([design.has_same.sum()])
-    quadratic = penalty(moments[None], moments, n_speakers, with_prior)
+    precision = penalty(moments[None], moments, n_speakers, with_prior)[0]
+    quadratic = np.diag(precision)[None]
     zero = np.zeros((1, design.x.shape[1]))
     coefficients, hessian, converged = minimise(design, weights, zero, quadratic, zero, with_prior)
     require_finite(converged, with_prior)
-    return WholeFit(design, with_prior, coefficients[0], hessian[0], quadratic[0])
+    return WholeFit(design, with_prior, coefficients[0], hessian[0], precision)
 
 
 def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
@@ -117,7 +138,7 @@ def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
     size = max(1024, 16 * design.n_speakers)
     sample = whole.thinned(size, np.maximum(design.sign * whole.ln_lr, 0.0))
     start = np.tile(whole.coefficients, (count, 1))
-    quadratic = np.tile(whole.penalty, (count, 1, 1))
+    quadratic = np.tile(np.diag(whole.penalty), (count, 1, 1))
     found, hessian, solved = start.copy(), quadratic.copy(), np.zeros(count, dtype=bool)
 
     def gradient(trials: Design) -> np.ndarray:
@@ -141,7 +162,7 @@ def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
                 max_steps=MAX_STEPS if trials is design else MAX_STEPS_THINNED,
             )
     require_finite(solved, whole.with_prior, " when the speakers are reweighted")
-    return Lines.of(found, hessian, np.full(count, whole.n_speakers))
+    return Lines.of(found, hessian, whole.penalty[None], np.full(count, whole.n_speakers))
 
 
 def moment_terms(x: np.ndarray) -> np.ndarray:
@@ -152,16 +173,15 @@ def moment_terms(x: np.ndarray) -> np.ndarray:
 def penalty(
     moments: np.ndarray, whole_moments: np.ndarray, n_speakers: np.ndarray, with_prior: bool
 ) -> np.ndarray:
-    """Return each fit's prior precision, in units of the mean loss.
+    """Return the (fit, coefficient) prior precisions, in units of the mean loss.
 
     `moments` are (fit, class, term) sums of `moment_terms`. They may have been subtracted from
     `whole_moments`, whose size therefore says what is only rounding.
     """
     size = moments.shape[2] // 2
-    precision = np.zeros((len(moments), size, size))
-    slopes = np.arange(1, size)
+    precision = np.zeros((len(moments), size))
     if not with_prior:
-        precision[:, slopes, slopes] = NEGLIGIBLE_RIDGE
+        precision[:, 1:] = NEGLIGIBLE_RIDGE
         return precision
     count = moments[:, :, :1]
     mean, square = moments[:, :, 1:size] / count, moments[:, :, size + 1 :] / count
@@ -173,7 +193,7 @@ def penalty(
     variance = np.where(varies[:, 0], about_same[:, 0], about_same[:, 1])
     varies = varies.any(axis=1)
     strength = np.maximum(varies.sum(axis=1), 1) / PRIOR_SCALE**2 / _observations(n_speakers)
-    precision[:, slopes, slopes] = strength[:, None] * np.where(varies, variance, 1.0)
+    precision[:, 1:] = strength[:, None] * np.where(varies, variance, 1.0)
     return precision
 
 

@@ -167,7 +167,7 @@ def minimise(
         if len(active) == 0:
             break
     coefficients += step * converged[:, None]
-    return coefficients, hessian, converged & ~_held_by_ridge(coefficients, hessian)
+    return coefficients, hessian, converged & ~_held_by_ridge(design, coefficients, hessian)
 
 
 def loss(design: Design, weights: np.ndarray, ln_lr: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -185,17 +185,29 @@ def loss(design: Design, weights: np.ndarray, ln_lr: np.ndarray) -> tuple[np.nda
     return value, -(doubt @ design.signed.T), design.outer_sums(lr)
 
 
-def solve(hessian: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Solve each fit's linear system, even where collinear parts make it singular to rounding."""
-    guarded = hessian * (1 + _ROUNDING * np.eye(vector.shape[1])) + 1e-30 * np.eye(vector.shape[1])
-    return np.linalg.solve(guarded, vector[..., None])[..., 0]
+def inverse(hessian: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(_guarded(hessian))
 
 
-def _held_by_ridge(coefficients: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+def _solve(hessian: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.linalg.solve(_guarded(hessian), vector[..., None])[..., 0]
+
+
+def _guarded(hessian: np.ndarray) -> np.ndarray:
+    """Keep Hessians invertible where collinear parts make them singular to rounding."""
+    identity = np.eye(hessian.shape[-1])
+    return hessian * (1 + _ROUNDING * identity) + 1e-30 * identity
+
+
+def _held_by_ridge(design: Design, coefficients: np.ndarray, hessian: np.ndarray) -> np.ndarray:
     """Say which fits would be infinite but for the negligible ridge: their classes separate."""
     slopes = coefficients * (np.arange(coefficients.shape[1]) > 0)
-    held_back = solve(hessian, NEGLIGIBLE_RIDGE * slopes)
-    return (np.abs(held_back) > 0.005 * (1 + np.abs(coefficients))).any(axis=1)
+    held_back = _solve(hessian, NEGLIGIBLE_RIDGE * slopes)
+    held = np.abs(held_back).max(axis=1) > 0.005 * np.abs(coefficients).max(axis=1)
+    # Coefficients that are all near 0 can pass that test by rounding, but then no LR moves.
+    moves = (values[held] @ design.signed for values in (held_back, coefficients))
+    held[held] = _largest_relative_move(*moves) > 0.005
+    return held
 
 
 def _largest_relative_move(change: np.ndarray, ln_lr: np.ndarray) -> np.ndarray:
@@ -210,7 +222,7 @@ def _newton_step(
 ) -> np.ndarray:
     """Step to the minimum of the quadratic approximation, within the constraint if there is one."""
     if not non_negative:
-        return -solve(hessian, gradient)
+        return -_solve(hessian, gradient)
     size = at.shape[1]
     is_slope = np.arange(size) > 0
     held = is_slope & (at <= 0) & (gradient > 0)
@@ -218,7 +230,7 @@ def _newton_step(
     for attempt in range(10 * size):
         fixed, curvature = held[todo], hessian[todo]
         system = np.where(fixed[:, :, None], np.eye(size), curvature)
-        found = -solve(system, np.where(fixed, at[todo], gradient[todo]))
+        found = -_solve(system, np.where(fixed, at[todo], gradient[todo]))
         step[todo] = found = np.where(fixed, -at[todo], found)
         push = gradient[todo] + np.einsum("fab,fb->fa", curvature, found)
         wrong = is_slope & np.where(fixed, push < -_ROUNDING, at[todo] + found < 0)

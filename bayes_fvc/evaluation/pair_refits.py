@@ -31,8 +31,8 @@ from bayes_fvc.evaluation.logistic import (
     VALUES_AT_ONCE,
     Design,
     batches,
+    inverse,
     minimise,
-    solve,
 )
 
 # Two answers agree when no ln LR of the pair can differ by more: 0.002 in log10.
@@ -86,12 +86,12 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
             found, new, converged = refitter.refit(
                 pairs.take(chosen), sample, sample_sums, coefficients[chosen], tolerance[chosen]
             )
-            change = found - coefficients[chosen]
-            gap = reach[chosen] * np.sqrt(np.abs(np.vecdot(change @ whole.hessian, change)))
+            gap = reach[chosen] * whole.length(found - coefficients[chosen])
             if whole.with_prior:
-                # The level at which moderated LRs flatten out has to agree as well.
-                ceilings = np.sqrt(8 / np.pi / np.array([new.variance, lines.variance[chosen]]))
-                gap = np.maximum(gap, np.abs(ceilings[0, :, 1] - ceilings[1, :, 1]) / 2)
+                # The moderation has to agree too, out to the pair's furthest possible ln LR.
+                furthest = (reach[chosen] * whole.length(found))[:, None]
+                shift = new.moderate(furthest) - lines.take(chosen).moderate(furthest)
+                gap = np.maximum(gap, np.abs(shift[:, 0]))
             agreed = comparable[chosen] & converged & (gap <= _AGREEMENT)
             settled[chosen], comparable[chosen] = agreed | (sample is design), converged
             coefficients[chosen[converged]] = found[converged]
@@ -118,7 +118,7 @@ def _restart_without_influential(
         others = design.take((design.first != speaker) & (design.second != speaker))
         restart = fit_whole(others, whole.with_prior)
         # No trial reaches further under the new Hessian than its largest stretch allows.
-        stretch = np.linalg.eigvals(solve(restart.hessian[None], whole.hessian)).real.max()
+        stretch = np.linalg.eigvals(inverse(restart.hessian) @ whole.hessian).real.max()
         chosen = todo[theirs]
         lines.put(chosen, refit_pairs(restart, pairs.take(chosen), reach[chosen] * stretch**0.5))
         todo = todo[~theirs]
@@ -159,8 +159,8 @@ class _Refitter:
         n_speakers = whole.n_speakers - has_same[pairs.first]
         n_speakers -= has_same[pairs.second] * (pairs.first != pairs.second)
         class_weight = 0.5 / moments[:, :, 0]
-        quadratic = penalty(moments, self.moments.total, n_speakers, whole.with_prior)
-        linear = np.zeros_like(start)
+        precision = penalty(moments, self.moments.total, n_speakers, whole.with_prior)
+        quadratic, linear = precision[:, None] * np.eye(size), np.zeros_like(start)
         if sample_sums is not None:
             missed = self.derivatives.without(pairs) - sample_sums.without(pairs)
             missed = np.einsum("pc,pct->pt", class_weight, missed).reshape(-1, size + 1, size)
@@ -185,7 +185,7 @@ class _Refitter:
                 require_finite(result[2], whole.with_prior, " once a pair of speakers is left out")
             results.append(result)
         found, hessian, converged = (np.concatenate(part) for part in zip(*results, strict=True))
-        return found, Lines.of(found, hessian, n_speakers), converged
+        return found, Lines.of(found, hessian, precision, n_speakers), converged
 
 
 def _derivative_terms(coefficients: np.ndarray, trials: Design) -> np.ndarray:

@@ -31,12 +31,11 @@ def metric_intervals(
     The LRs are held fixed. With fewer than two speakers in same-speaker trials, all ends are NaN.
     """
     resamples = _resample(known_speaker, questioned_speaker, seed)
-    scores, same = checked(log10_lr, resamples.same)
     half_width = resamples.half_width(level)
-    for_truth = np.where(same, scores, -scores)
-    cllr = resamples.class_means(cost_bits(for_truth)).mean(axis=0)
+    for_truth = resamples.for_truth(log10_lr)
+    cllr = resamples.cllr(for_truth)
     error_same, error_different = resamples.class_means(misleading(for_truth))
-    cllr_min, eer = _pooled_metrics(scores, resamples)
+    cllr_min, eer = _pooled_metrics(np.asarray(log10_lr, dtype=float), resamples)
     cllr_cal = np.maximum(cllr - cllr_min, 0.0)
     weight = expected_weight_decibans(error_same, error_different)
 
@@ -80,11 +79,7 @@ def cllr_difference(
     """
     resamples = _resample(known_speaker, questioned_speaker, seed)
     half_width = resamples.half_width(level)
-    sign = np.where(resamples.same, 1.0, -1.0)
-    a, b = (
-        resamples.class_means(cost_bits(sign * checked(scores, resamples.same)[0])).mean(axis=0)
-        for scores in (log10_lr_a, log10_lr_b)
-    )
+    a, b = (resamples.cllr(resamples.for_truth(scores)) for scores in (log10_lr_a, log10_lr_b))
     difference = float(a[0]) - float(b[0])
     if not (np.isfinite(difference) and np.isfinite(half_width)):
         return {"difference": difference, "interval": _UNDEFINED, "standard_error": float("nan")}
@@ -141,6 +136,14 @@ class _Resamples:
         if infinite.any():
             means[self.class_sums(infinite.astype(float)) > 0] = np.inf
         return means
+
+    def for_truth(self, log10_lr: np.ndarray) -> np.ndarray:
+        """Check the log10 LRs, and turn each in favour of the proposition that is true."""
+        scores, same = checked(log10_lr, self.same)
+        return np.where(same, scores, -scores)
+
+    def cllr(self, log10_lr_for_truth: np.ndarray) -> np.ndarray:
+        return self.class_means(cost_bits(log10_lr_for_truth)).mean(axis=0)
 
 
 def _resample(known_speaker: np.ndarray, questioned_speaker: np.ndarray, seed: int) -> _Resamples:

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours. Markers repeat what colour says, for print in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+_DASHES = ("-", "--", "-.")
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "zorder": 1}
 # The hidden label of an empty line that each system leaves on the Axes, to be counted.
 _SYSTEM = "_system"
+_ON_THE_EDGE: dict[str, Any] = {"clip_on": False, "in_layout": False}
 _MOST_POINTS = 400
 # Beyond this log10 LR, an axis stops following a tail that few trials are in.
 _USUAL_LOG10_LR = 6.0
@@ -46,7 +48,7 @@ def plot_tippett(
         rank = _spaced(len(scores))
         x = np.concatenate([[-np.inf], scores[rank], [np.inf]])
         share = np.concatenate([[0], rank + 1, [len(scores)]]) / len(scores)
-        ax.plot(sign * _drawable(x), share, line, drawstyle="steps-post", **_plain(style))
+        ax.plot(sign * _drawable(x), share, line, drawstyle="steps-post", color=style["color"])
         marks = np.linspace(0.15, 0.85, 3)
         ax.plot(sign * _drawable(_at_share(scores, marks)), marks, linestyle="none", **style)
     if first:
@@ -74,12 +76,13 @@ def plot_det(
     along = [np.interp(grid, miss, corner), np.interp(-grid, -false_alarm, corner)]
     steps = np.unique(np.concatenate([corner[_spaced(len(corner))], *along]))
     x, y = (_probit(np.interp(steps, corner, rate)) for rate in (false_alarm, miss))
-    ax.plot(x, y, **_plain(style))
+    style["linestyle"] = _DASHES[(_count_systems(ax) - 1) % len(_DASHES)]
+    ax.plot(x, y, style["linestyle"], color=style["color"])
 
     eer = float(blocks.eer()[0])
     lowest = min(_probit(0.001 if eer > 0.01 else 0.0001), np.inf if first else ax.get_xlim()[0])
     # An EER off the axes is marked in their corner, so that a perfect system still shows.
-    ax.plot(*[max(_probit(eer), lowest)] * 2, clip_on=False, **style)
+    ax.plot(*[max(_probit(eer), lowest)] * 2, **_ON_THE_EDGE, **style)
     percents = np.array([0.01, 0.1, 1, 5, 10, 20, 40, 60, 80])
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(_probit(percents / 100), [f"{percent:g}" for percent in percents])
@@ -137,7 +140,7 @@ def plot_pav(
             ends = span[[0, -1]]
             ax.plot(ends, [height] * 2, ":", transform=ax.get_xaxis_transform(), **style)
     if first:
-        ax.axline((0, 0), slope=1, label="calibrated", **_GUIDE)
+        ax.axline((0, 0), slope=1, label="perfect calibration", **_GUIDE)
         _key(ax, "one class only", color="0.2", linestyle=":")
     _key(ax, label, **style)
     ax.set(xlim=limits, ylim=limits)
@@ -169,7 +172,7 @@ def plot_by_speaker(
     low, high = _limits(np.sort(scores[same]), np.sort(scores[~same]), ())
     ranking, place = np.argsort(own, kind="stable"), _spaced(n) + 1
     order = ranking[place - 1]
-    own, others = own[order], np.clip(others[order], low, high)
+    own, others = own[order], others[order]
     size = float(np.clip(200 / len(order), 2, 5))
     # One broken line for all the ranges keeps the file small.
     ranges = np.column_stack([others[:, 0], others[:, 2], np.full(len(order), np.nan)]).ravel()
@@ -178,7 +181,7 @@ def plot_by_speaker(
     beyond = {"v": own < low, "^": own > high}
     for marker, chosen in {"o": (own >= low) & (own <= high), **beyond}.items():
         at = np.clip(own[chosen], low, high)
-        ax.plot(place[chosen], at, marker, color=_COLOURS[0], markersize=size, clip_on=False)
+        ax.plot(place[chosen], at, marker, color=_COLOURS[0], markersize=size, **_ON_THE_EDGE)
     ax.axhline(0, **_GUIDE)
     _key(ax, "same speaker (median)", color=_COLOURS[0], marker="o", linestyle="none")
     _key(ax, "different: median, 5% to 95%", color="0.72", marker="|", mec=_COLOURS[1], mew=1.5)
@@ -211,10 +214,6 @@ def _count_systems(ax: Axes) -> int:
     return sum(line.get_label() == _SYSTEM for line in ax.lines)
 
 
-def _plain(style: dict[str, Any]) -> dict[str, Any]:
-    return {"color": style["color"]}
-
-
 def _key(ax: Axes, text: str | None, **style: Any) -> None:
     if text:
         # Matplotlib hides a label that begins with an underscore.
@@ -232,9 +231,9 @@ def _limits(
 ) -> tuple[float, float]:
     """Return an axis for ascending log10 LRs that shows where the classes meet, not a far tail."""
     quartiles = np.concatenate([_at_share(same, [0.25, 0.75]), _at_share(different, [0.75])])
-    reach = np.abs(quartiles[np.abs(quartiles) < _FAR_LOG10_LR]).max(initial=0.0)
-    reach = max(_USUAL_LOG10_LR, 1.5 * reach)
-    ends = np.clip([same[0], same[-1], different[0], different[-1]], -reach, reach)
+    bulk = 1.5 * quartiles[np.abs(quartiles) < _FAR_LOG10_LR]
+    reach = bulk.min(initial=-_USUAL_LOG10_LR), bulk.max(initial=_USUAL_LOG10_LR)
+    ends = np.clip([same[0], same[-1], different[0], different[-1]], *reach)
     wanted = [*ends, -0.5, 0.5, *(value for value in marked if value is not None)]
     margin = 0.04 * np.ptp(wanted)
     return min([min(wanted) - margin, *earlier]), max([max(wanted) + margin, *earlier])

@@ -1,0 +1,214 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.calibration import (
+    DEFAULT_METHOD,
+    METHODS,
+    MIN_SPEAKERS,
+    calibrate_leaving_pairs_out,
+    fit_calibration,
+)
+from bayes_fvc.evaluation.metrics import cllr
+from bayes_fvc.evaluation.scored import ScoredTrials
+from tests.evaluation.simulated_scores import (
+    all_pairs,
+    golden_rows,
+    golden_scores,
+    population,
+    rescored,
+    simulate,
+)
+
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+@pytest.mark.parametrize("row", golden_rows("logistic_slope", "logistic_intercept"))
+def test_logistic_matches_golden(row):
+    scores, same = golden_scores(row["set"])
+    known = np.arange(len(same))
+    calibration = fit_calibration(ScoredTrials(known, known + ~same, scores[:, None]), "logistic")
+    at_0, at_1 = calibration.apply(np.array([[0.0], [1.0]]))
+    found = at_1 - at_0 if row["metric"] == "logistic_slope" else at_0 * np.log(10)
+    assert found == pytest.approx(float(row["value"]), abs=float(row["tolerance"]))
+    assert (calibration.intercept_log10, *calibration.slopes) == pytest.approx((at_0, at_1 - at_0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_bayesian_line_is_the_documented_posterior_mode(seed):
+    trials = simulate(15, (2.0, 1.0, 0.1, 0.1, 0.1), seed)
+    x, same = trials.log10_lr, trials.same_speaker
+
+    def minus_log_posterior(line):
+        ln_lr = line[0] + x @ line[1:]
+        fit = np.logaddexp(0, -ln_lr[same]).mean() + np.logaddexp(0, ln_lr[~same]).mean()
+        return 15 * fit + np.sum((line[1:] * x[same].std(axis=0)) ** 2) / (2 * 9 / 5)
+
+    bounds = [(None, None)] + [(0, None)] * 5
+    best = minimize(minus_log_posterior, np.zeros(6), bounds=bounds, method="SLSQP", tol=1e-14).x
+    calibration = fit_calibration(trials, "bayesian")
+    line = calibration.intercept_log10 + x @ calibration.slopes
+    np.testing.assert_allclose(line, (best[0] + x @ best[1:]) / np.log(10), atol=1e-4)
+
+
+def test_bayesian_lr_is_near_the_posterior_predictive_one():
+    trials = simulate(30, (2.0,))
+    x, same = trials.raw_log10_lr, trials.same_speaker
+    offset, slope = np.meshgrid(np.linspace(-2, 2, 41), np.linspace(0, 7, 71))
+    ln_lr = offset.reshape(-1, 1) + slope.reshape(-1, 1) * x
+    fit = np.logaddexp(0, -ln_lr[:, same]).mean(1) + np.logaddexp(0, ln_lr[:, ~same]).mean(1)
+    posterior = np.exp(-30 * fit - (slope.ravel() * x[same].std()) ** 2 / 18)
+    exact = np.log10((posterior @ expit(ln_lr)) / (posterior @ expit(-ln_lr)))
+    found = fit_calibration(trials, "bayesian").apply(trials.log10_lr)
+    moderate = np.abs(exact) < 1
+    # The approximation errs towards LR = 1, in proportion to the LR.
+    np.testing.assert_allclose(found[moderate], exact[moderate], rtol=0.15, atol=0.02)
+    assert (np.abs(found) < np.abs(exact) + 0.05).all()
+
+
+def test_bi_gaussian_undoes_a_warp_of_normal_scores():
+    known, step = np.divmod(np.arange(40_000), 2)
+    ln_lr = np.random.default_rng(0).normal(np.where(step == 0, 2.0, -2.0), 2.0)
+    trials = ScoredTrials(known, known + step, (ln_lr + np.maximum(ln_lr, 0) / 2)[:, None])
+    found = fit_calibration(trials, "bi-gaussian").apply(trials.log10_lr)
+    central = np.abs(ln_lr) < 5
+    np.testing.assert_allclose(found[central], ln_lr[central] / np.log(10), atol=0.05)
+
+
+@every_method
+def test_overconfident_parts_fuse_to_nearly_the_true_lr(method):
+    ratios, distort = (1.5, 1.0), lambda trials: trials.log10_lr * [5, 0.2] + 3
+    trials, new = simulate(150, ratios), population(ratios, 10_000)
+    found = fit_calibration(rescored(trials, distort(trials)), method).apply(distort(new))
+    assert cllr(found, new.same_speaker) < cllr(new.raw_log10_lr, new.same_speaker) + 0.03
+
+
+@every_method
+def test_scale_offset_row_order_sides_and_names_change_nothing(method):
+    trials, rng = simulate(14, (1.5, 1.0)), np.random.default_rng(1)
+    order, names = rng.permutation(196), rng.permutation(100)
+    scores = trials.log10_lr * [1e4, 1e-5] + [-8000, 2]
+    other = ScoredTrials(names[trials.questioned_speaker], names[trials.known_speaker], scores)
+    expected = calibrate_leaving_pairs_out(trials, method)[order]
+    found = calibrate_leaving_pairs_out(other.take(order), method)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@every_method
+def test_classes_weigh_equally(method):
+    trials = simulate(12)
+    more = trials.take(np.repeat(np.arange(144), np.where(trials.same_speaker, 1, 3)))
+    found, expected = (fit_calibration(t, method).apply(trials.log10_lr) for t in (more, trials))
+    np.testing.assert_allclose(found, expected, atol=1e-8)
+
+
+@every_method
+def test_constant_and_repeated_parts_add_nothing(method):
+    trials = simulate(15)
+    x = trials.log10_lr
+    expected = calibrate_leaving_pairs_out(trials, method)
+    for extra in (0 * x + 0.1, 3 * x - 1):
+        found = calibrate_leaving_pairs_out(rescored(trials, np.hstack([x, extra])), method)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@every_method
+def test_constant_or_reversed_scores_give_an_lr_of_one(method):
+    trials = simulate(15, (2.0,))
+    for scores in (0 * trials.log10_lr - 7, -trials.log10_lr):
+        found = calibrate_leaving_pairs_out(rescored(trials, scores), method)
+        np.testing.assert_allclose(found, 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_parts", [1, 10, 20])
+def test_noise_does_not_become_evidence(n_parts):
+    rng, costs = np.random.default_rng(n_parts), []
+    for _ in range(20):
+        trials = ScoredTrials(*all_pairs(20), rng.normal(size=(400, n_parts)))
+        found = calibrate_leaving_pairs_out(trials, DEFAULT_METHOD)
+        assert np.mean(np.abs(found) > 1) < 0.01
+        costs.append(cllr(found, trials.same_speaker))
+    assert 0.98 < np.mean(costs) < 1.05
+
+
+@pytest.mark.parametrize("method", ["bayesian", "bi-gaussian"])
+def test_lrs_keep_their_order_and_stay_moderate_far_out(method):
+    scores = np.concatenate([-np.logspace(4, -2, 200), np.logspace(-2, 4, 200)])
+    found = fit_calibration(simulate(20, (5.0,)), method).apply(scores[:, None])
+    assert (np.diff(found) >= 0).all()
+    assert -5 < found[0] < -1 < 1 < found[-1] < 5
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_separated_classes(noise):
+    known, questioned = all_pairs(15)
+    scores = np.random.default_rng(0).normal(4.0 * (known == questioned), noise)
+    trials = ScoredTrials(known, questioned, scores[:, None])
+    with pytest.raises(RefusalError, match=r"separate.*'bayesian'"):
+        fit_calibration(trials, "logistic")
+    for method in ("bayesian", "bi-gaussian"):
+        found = calibrate_leaving_pairs_out(trials, method) * np.where(known == questioned, 1, -1)
+        # Ranks put the scores next to the gap near LR = 1, however wide the gap is.
+        low, high = (0.5, 4) if method == "bayesian" else (0, np.inf)
+        assert low < found.min() <= found.max() < high
+        assert np.isfinite(fit_calibration(trials, method).draws(scores[:2, None], 20, 0)).all()
+
+
+def test_logistic_refuses_classes_that_only_touch_or_overlap_through_one_speaker():
+    known, questioned = all_pairs(10)
+    scores = np.where(known == questioned, 1.0, -1.0)[:, None]
+    scores[:2] = 0
+    with pytest.raises(RefusalError, match="separate"):
+        fit_calibration(ScoredTrials(known, questioned, scores), "logistic")
+    scores[0] = -2
+    assert fit_calibration(ScoredTrials(known, questioned, scores), "logistic").slopes[0] > 0
+    with pytest.raises(RefusalError, match="once a pair of speakers is left out"):
+        calibrate_leaving_pairs_out(ScoredTrials(known, questioned, scores), "logistic")
+
+
+@every_method
+def test_draws_spread_as_calibrations_do_between_sets_of_speakers(method):
+    case, fitted, variances = np.array([[-1.0], [0.4]]), [], []
+    for seed in range(100):
+        calibration = fit_calibration(simulate(50, seed=seed), method)
+        fitted.append(calibration.apply(case))
+        if seed < 30:
+            variances.append(calibration.draws(case, 60, seed).var(axis=0))
+    ratio = np.sqrt(np.mean(variances, axis=0)) / np.std(fitted, axis=0)
+    assert ((ratio > 0.7) & (ratio < 1.4)).all()
+
+
+@every_method
+def test_draws_count_speakers_and_not_trials(method):
+    trials, case = simulate(25), np.array([[0.4]])
+    calibration = fit_calibration(trials, method)
+    once = calibration.draws(case, 200, seed=1)
+    repeated = fit_calibration(trials.take(np.tile(np.arange(625), 8)), method).draws(case, 200, 1)
+    assert once.shape == (200, 1)
+    assert repeated.std() == pytest.approx(once.std(), rel=0.1)
+    assert abs(np.median(once) - calibration.apply(case)[0]) < once.std() / 2
+    np.testing.assert_array_equal(calibration.draws(case, 200, seed=1), once)
+
+
+def test_refusals():
+    trials = simulate(MIN_SPEAKERS)
+    assert np.isfinite(calibrate_leaving_pairs_out(trials, DEFAULT_METHOD)).all()
+    star = trials.same_speaker | (trials.known_speaker == 0)
+    for bad, message in [
+        (simulate(MIN_SPEAKERS - 1), f"at least {MIN_SPEAKERS} speakers"),
+        (trials.take(trials.same_speaker), "no different-speaker"),
+        (trials.take(star), "Leaving out one pair"),
+        (rescored(trials, trials.log10_lr - np.inf), "missing or infinite"),
+        (rescored(trials, trials.raw_log10_lr), "a column for each part"),
+        (rescored(trials, trials.log10_lr[1:]), "one row of scores"),
+    ]:
+        with pytest.raises(RefusalError, match=message):
+            calibrate_leaving_pairs_out(bad, DEFAULT_METHOD)
+    with pytest.raises(RefusalError, match="Did you mean 'bi-gaussian'"):
+        fit_calibration(trials, "bigaussian")
+    with pytest.raises(RefusalError, match="same parts"):
+        fit_calibration(trials).apply(np.zeros((1, 2)))
+    with pytest.raises(RefusalError, match="at least one"):
+        fit_calibration(trials).draws(np.zeros((1, 1)), 0, seed=0)
