@@ -28,7 +28,14 @@ COUNT_FEATURES = (
 # Statistics of F0 in hertz.
 F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
 # What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
-RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd")
+RECOMMENDED_F0_FEATURES = (
+    "modal_log_mean",
+    "modal_log_sd",
+    "modal_log_base",
+    "modal_log_slope",
+    "modal_rise_share",
+    "modal_log_run",
+)
 # Measurements that are positive and spread in proportion to their size.
 LOG_SCALE_FEATURES = (
     "mean",

@@ -28,11 +28,12 @@ def check_file(path: Path, max_bytes: int) -> None:
 
 def read_text(path: Path) -> str:
     """Return a Unicode file's text. Older encodings cannot be told apart, so they are refused."""
-    content = path.read_bytes()
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))
     try:
-        return content.decode(json.detect_encoding(content))
+        return path.read_text(encoding)
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise RefusalError(
             f"{path} is not UTF-8 or UTF-16 text (line {line}). Check that it is the right file, "
             "and save it as UTF-8 (in Excel, 'CSV UTF-8')."

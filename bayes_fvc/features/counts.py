@@ -33,6 +33,7 @@ _FREQUENT_LOOK_ALIKE = 3
 _NOTES = {
     "estimated": "Some utterances have no times, and were given {total:.1f} s in all, at their "
     "speaker's own rate of words: {files}.",
+    "unnamed": "Segments with no speaker's name ({total:.0f}) were not counted: {files}.",
     "wordless": "{total:.1f} s hold only mark-up, such as an unintelligible stretch, and are not "
     "in the net speech: {files}.",
 }

@@ -8,6 +8,14 @@ PAPER_PARAMETERS = ("mean", "mode", "sd", "skew", "kurtosis", "modal_density")
 _BINS_PER_BANDWIDTH = 16
 _LEAST_BANDWIDTH_HZ = 0.1
 _PLOT_POINTS = 400
+# A speaker's low F0 moves less with liveliness than the mean does. In a normal distribution this
+# percentile is 1.43 sd below the mean, the usual definition of the base value.
+_BASE_PERCENTILE = 7.64
+# Over a shorter lag, the tracker's own noise would outweigh the intonation.
+_MOVEMENT_SECONDS = 0.05
+_SEMITONES_PER_LOG = 12 / np.log(2)
+# A flat track that was rounded to whole hertz can have a median slope of zero.
+_LEAST_SLOPE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +75,25 @@ def describe(f0: np.ndarray) -> dict[str, float]:
     }
 
 
-def describe_modal(modal: np.ndarray) -> dict[str, float]:
-    """Return a log-normal's parameters (natural logs of hertz), and what it leaves undescribed."""
-    logs = np.log(modal)
-    standard = (logs - logs.mean()) / logs.std()
+def describe_modal(time: np.ndarray, f0: np.ndarray, step: float) -> dict[str, float]:
+    """Return the modal frames' distribution and movement, or nothing if they are too scattered.
+
+    Logs are natural: of hertz, of the slope in semitones a second, and of a run in seconds.
+    """
+    logs, lag = np.log(f0), max(1, round(_MOVEMENT_SECONDS / step))
+    unbroken = time[lag:] - time[:-lag] < (lag + 0.5) * step
+    if not unbroken.any():
+        return {}
+    change = (logs[lag:] - logs[:-lag])[unbroken]
+    slope = np.median(np.abs(change)) * _SEMITONES_PER_LOG / (lag * step)
+    n_runs = 1 + np.count_nonzero(np.diff(time) > 1.5 * step)
     return {
         "modal_log_mean": logs.mean(),
         "modal_log_sd": logs.std(ddof=1),
-        "modal_log_skew": (standard * standard * standard).mean(),
-        "modal_log_base": np.percentile(logs, 7.64),
+        "modal_log_base": np.percentile(logs, _BASE_PERCENTILE),
+        "modal_log_slope": np.log(max(slope, _LEAST_SLOPE)),
+        "modal_rise_share": (1 + np.sign(change).mean()) / 2,
+        "modal_log_run": np.log(len(f0) * step / n_runs),
     }
 
 

@@ -79,10 +79,10 @@ class _Speech:
         worded = [
             (words, part.start, part.end) for part in segments if (words := split_words(part.text))
         ]
-        words = [own for own, _, _ in worded]
+        listed = [own for own, _, _ in worded]
         times = np.array([entry[1:] for entry in worded]).reshape(-1, 2)
         times[np.isnan(times).any(axis=1)] = np.nan
-        return cls(words, times[:, 0], times[:, 1], np.array([len(own) for own in words]))
+        return cls(listed, times[:, 0], times[:, 1], np.array([len(own) for own in listed]))
 
     @property
     def timed(self) -> np.ndarray:
@@ -144,7 +144,11 @@ def count_source(
     if speech.word_by_word and speech.timed.all() and has_times and not chosen.inherited_times:
         is_pause = same_turn & (gap >= _SHORTEST_SILENT_PAUSE - TIME_TOLERANCE)
         rows[SILENT_PAUSE] = per_period(first[1:][is_pause])
-    amounts = {"estimated": estimated}
+    unnamed = [other for other in tiers if other is not chosen and not other.name]
+    amounts = {
+        "estimated": estimated,
+        "unnamed": sum(len(own.speech) for own in unnamed if not own.points),
+    }
     if not by_words:
         marked = Spans.covering([part[:2] for part in chosen.segments if mark_up(part.text)])
         amounts["wordless"] = marked.seconds - marked.shared_seconds(

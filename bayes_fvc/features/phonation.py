@@ -39,9 +39,9 @@ def find_hum(track: Track) -> np.ndarray:
     return hum | drone if drone.mean() > _DRONE_SHARE else hum
 
 
-def below_fitted_ceiling(f0: np.ndarray) -> np.ndarray:
-    """Return the frames that are not far above this voice."""
-    return f0[f0 < _FITTED_CEILING * voice_centre(f0)] if len(f0) else f0
+def fitted_ceiling(f0: np.ndarray) -> float:
+    """Return the F0 above which a frame is too far from this voice to be part of it."""
+    return _FITTED_CEILING * voice_centre(f0)
 
 
 def modal_range(f0: np.ndarray) -> tuple[float, float]:

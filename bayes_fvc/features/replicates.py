@@ -10,7 +10,7 @@ from bayes_fvc.data.columns import RECORDING, SECONDS, SPEAKER
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import f0_statistics as statistics
 from bayes_fvc.features.f0_settings import F0Settings
-from bayes_fvc.features.phonation import below_fitted_ceiling, find_hum, modal_range
+from bayes_fvc.features.phonation import find_hum, fitted_ceiling, modal_range
 from bayes_fvc.features.sources import Source
 from bayes_fvc.features.spans import Spans
 from bayes_fvc.features.tiers import choose_tier, other_speakers
@@ -18,8 +18,6 @@ from bayes_fvc.features.tracks import AUDIO_SUFFIXES, Track, read_pitch, track_a
 from bayes_fvc.features.transcripts import read_transcript
 
 _LEAST_MODAL_SHARE = 0.1
-# No voice is this steady over a replicate: the sd of F0 as a share of its mean.
-_LEAST_VARIATION = 1e-9
 _TEXTGRID_OVERRUN_SECONDS = 0.5
 # A voice presses on the ceiling when this share of its frames lies in the top tenth of the range.
 _CLIPPED_SHARE = 0.03
@@ -70,56 +68,63 @@ def describe_source(
 def describe_track(
     track: Track, settings: F0Settings, source: Source, densities: bool = False
 ) -> Described:
-    """Remove hum, cut the voiced frames into replicates, and give each one's parameters."""
-    hum = find_hum(track) if settings.remove_hum else np.zeros(len(track.f0), dtype=bool)
-    f0, hum_seconds = track.f0[~hum], np.count_nonzero(hum) * track.step
-    if settings.fit_ceiling and not settings.tracked_elsewhere:
-        f0 = below_fitted_ceiling(f0)
+    """Remove what is not voice, cut the rest into replicates, and give each one's parameters."""
+    voice, amounts = _voice_only(track, settings)
     size, least = (
-        round(s / track.step) for s in (settings.replicate_seconds, settings.min_seconds)
+        round(s / voice.step) for s in (settings.replicate_seconds, settings.min_seconds)
     )
-    if len(f0) < least:
-        raise RefusalError(_too_short(source.path, len(f0) * track.step, hum_seconds, settings))
-    parts = [f0[start : start + size] for start in range(0, len(f0) - least + 1, size)]
-    amounts = {"hum": hum_seconds, "remainder": (len(f0) - sum(map(len, parts))) * track.step}
-    amounts["stray"] = (np.count_nonzero(~hum) - len(f0)) * track.step
-    if not settings.tracked_elsewhere:
-        near_ceiling = np.mean(below_fitted_ceiling(f0) > 0.9 * settings.ceiling)
-        amounts["clipped"] = float(near_ceiling > _CLIPPED_SHARE)
-    limits = modal_range(f0) if settings.split_creak else None
-    rows = [_parameters(part, limits) for part in parts]
-    amounts["voiceless"] = (
-        sum(len(p) for p, row in zip(parts, rows, strict=True) if not row) * track.step
-    )
-    parts = [part for part, row in zip(parts, rows, strict=True) if row]
-    rows = [row for row in rows if row]
-    if not rows:
-        raise RefusalError(f"{source.path} holds a steady tone, not a voice. Check the file.")
-    table = {
-        "replicate": np.arange(len(rows)) + 1,
-        SECONDS: np.round([len(part) * track.step for part in parts], 6),
-        **{name: np.array([row[name] for row in rows]) for name in rows[0]},
-    }
+    if len(voice.f0) < least:
+        raise RefusalError(_too_short(source.path, voice.seconds, amounts["hum"], settings))
+    starts = range(0, len(voice.f0) - least + 1, size)
+    parts = [voice.where(slice(start, start + size)) for start in starts]
+    limits = modal_range(voice.f0) if settings.split_creak else None
+    usable = [(part, row) for part in parts if (row := _parameters(part, limits))]
+    if not usable:
+        raise RefusalError(
+            f"{source.path} holds a steady tone or scattered frames, not a voice. Check the file."
+        )
+    seconds = np.round([part.seconds for part, _ in usable], 6)
+    amounts["remainder"] = voice.seconds - sum(part.seconds for part in parts)
+    amounts["voiceless"] = voice.seconds - amounts["remainder"] - seconds.sum()
+    table = {"replicate": np.arange(len(usable)) + 1, SECONDS: seconds}
+    table |= {name: np.array([row[name] for _, row in usable]) for name in usable[0][1]}
     if not densities:
         return Described(table, amounts)
-    hertz, curves = statistics.densities_on_grid(f0, parts)
-    mode, _ = statistics.peak(*statistics.kernel_density(f0))
-    speaker, recording = source.labels[SPEAKER], source.labels[RECORDING]
+    hertz, curves = statistics.densities_on_grid(voice.f0, [part.f0 for part, _ in usable])
     density = statistics.Density(
-        speaker, recording, hertz, curves[0], curves[1:], mode, limits, hum_seconds
+        speaker=source.labels[SPEAKER],
+        recording=source.labels[RECORDING],
+        hertz=hertz,
+        overall=curves[0],
+        replicates=curves[1:],
+        mode=statistics.peak(*statistics.kernel_density(voice.f0))[0],
+        modal_range=limits,
+        hum_seconds=amounts["hum"],
     )
     return Described(table, amounts, density)
 
 
-def _parameters(f0: np.ndarray, limits: tuple[float, float] | None) -> dict[str, float]:
+def _voice_only(track: Track, settings: F0Settings) -> tuple[Track, dict[str, float]]:
+    voice = track.where(~find_hum(track)) if settings.remove_hum else track
+    amounts = {"hum": track.seconds - voice.seconds}
+    if len(voice.f0) and not settings.tracked_elsewhere:
+        fitted = voice.where(voice.f0 < fitted_ceiling(voice.f0))
+        amounts["clipped"] = float(np.mean(fitted.f0 > 0.9 * settings.ceiling) > _CLIPPED_SHARE)
+        if settings.fit_ceiling:
+            return fitted, amounts | {"stray": voice.seconds - fitted.seconds}
+    return voice, amounts
+
+
+def _parameters(part: Track, limits: tuple[float, float] | None) -> dict[str, float]:
     """Return a replicate's parameters, or none if it has next to no modal voice."""
-    modal = f0 if limits is None else f0[(f0 >= limits[0]) & (f0 <= limits[1])]
-    if len(modal) < _LEAST_MODAL_SHARE * len(f0) or modal.std() < _LEAST_VARIATION * modal.mean():
+    modal = part if limits is None else part.where((part.f0 >= limits[0]) & (part.f0 <= limits[1]))
+    if modal.seconds < _LEAST_MODAL_SHARE * part.seconds or np.ptp(modal.f0) == 0:
         return {}
-    described = statistics.describe(f0)
+    overall = statistics.describe(part.f0)
     if limits is None:
-        return {name: described[name] for name in statistics.PAPER_PARAMETERS}
-    return statistics.describe_modal(modal) | {"creak_share": np.mean(f0 < limits[0])} | described
+        return {name: overall[name] for name in statistics.PAPER_PARAMETERS}
+    own = statistics.describe_modal(modal.time, modal.f0, modal.step)
+    return own and own | {"creak_share": float(np.mean(part.f0 < limits[0]))} | overall
 
 
 def _too_short(path: Path, seconds: float, hum_seconds: float, settings: F0Settings) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ _LEAST_VOICED_SHARE = 0.6
 _SILENCE_DB = -35.0
 _SHORTEST_SILENCE_SECONDS = 0.1
 _BLOCK_SAMPLES = 1 << 20
+_MOST_SAMPLES_AT_ONCE = 8_000_000
+_PIECE_SECONDS = 80
 _LONGEST_FRAME_SECONDS = 0.05
 _PLAUSIBLE_MEDIAN_HZ = (40, 1200)
 # libsndfile reads what is left of a WAV file that is cut short, and says so only in its log.
@@ -53,8 +56,8 @@ class Track:
         """The amount of voiced speech."""
         return len(self.f0) * self.step
 
-    def where(self, keep: np.ndarray) -> Track:
-        """Keep the frames in a mask."""
+    def where(self, keep: np.ndarray | slice) -> Track:
+        """Keep the frames in a mask or a slice."""
         return Track(self.time[keep], self.f0[keep], self.step, self.end)
 
 
@@ -120,14 +123,17 @@ def _read_sound(path: Path, channel: int | None) -> Any:
         try:
             with soundfile.SoundFile(stream) as file:
                 _check_header(file, path, channel)
-                samples, rate = _read_channel(file, path, channel), file.samplerate
+                # Filled in place, so that a long recording is in memory only once.
+                sound = parselmouth.Sound(np.zeros(file.frames), file.samplerate)
+                samples = sound.values[0]
+                _read_channel(file, path, channel, samples)
         except soundfile.LibsndfileError as error:
             raise ValueError(error.error_string) from error
     if not np.isfinite(samples).all():
         raise RefusalError(f"{path} has samples that are not numbers. Save it again.")
     if samples.min() == samples.max():
         raise RefusalError(f"{path} is silent. Check the file and the channel.")
-    return parselmouth.Sound(samples, sampling_frequency=rate)
+    return sound
 
 
 def _check_header(file: Any, path: Path, channel: int | None) -> None:
@@ -147,8 +153,8 @@ def _check_header(file: Any, path: Path, channel: int | None) -> None:
         raise RefusalError(f"{path} has no channel {channel}; it has {file.channels}.")
 
 
-def _read_channel(file: Any, path: Path, channel: int | None) -> np.ndarray:
-    samples, filled = np.empty(file.frames), 0
+def _read_channel(file: Any, path: Path, channel: int | None, samples: np.ndarray) -> None:
+    filled = 0
     while len(block := file.read(_BLOCK_SAMPLES, always_2d=True)):
         # Channels that are copies of each other leave nothing to choose.
         if channel is None and file.channels > 1 and (block != block[:, :1]).any():
@@ -160,12 +166,25 @@ def _read_channel(file: Any, path: Path, channel: int | None) -> np.ndarray:
         filled += len(block)
     if filled < file.frames:
         raise ValueError("it ends early")
-    return samples
+
+
+def _resampled(sound: Any) -> Any:
+    if sound.n_samples <= _MOST_SAMPLES_AT_ONCE:
+        return sound.resample(SAMPLE_RATE, precision=50)
+    # Praat's filter takes up to 70 bytes a sample, so a long sound passes through it in pieces.
+    # Each has a second of margin on both sides, to take up the filter's ringing.
+    rate, samples, pieces = round(sound.sampling_frequency), sound.values[0], []
+    for start in range(0, math.ceil(len(samples) / rate), _PIECE_SECONDS):
+        lead = min(start, 1)
+        piece = samples[(start - lead) * rate : (start + _PIECE_SECONDS + 1) * rate]
+        values = praat().Sound(piece, rate).resample(SAMPLE_RATE, precision=50).values[0]
+        pieces.append(values[lead * SAMPLE_RATE : (lead + _PIECE_SECONDS) * SAMPLE_RATE])
+    return praat().Sound(np.concatenate(pieces), SAMPLE_RATE, sound.xmin)
 
 
 def _track(sound: Any, settings: F0Settings) -> Track:
     if sound.sampling_frequency != SAMPLE_RATE:
-        sound = sound.resample(SAMPLE_RATE, precision=50)
+        sound = _resampled(sound)
     pitch = sound.to_pitch_ac(
         time_step=FRAME_SECONDS,
         pitch_floor=settings.floor,

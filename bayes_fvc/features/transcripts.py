@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
@@ -167,10 +168,12 @@ def _read_srt(path: Path) -> list[Tier]:
 
 
 def speaker_tiers(turns: Iterable[tuple[str, Segment]]) -> list[Tier]:
-    """Gather (speaker, segment) pairs into a tier for each speaker."""
+    """Gather (speaker, segment) pairs into a tier for each speaker. `ANN.` is `Ann`."""
     segments = defaultdict(list)
+    spellings: dict[str, str] = {}
     for speaker, segment in turns:
-        segments[speaker].append(segment)
+        key = unicodedata.normalize("NFKC", speaker).casefold().strip(" .:")
+        segments[spellings.setdefault(key, speaker)].append(segment)
     return [Tier(name, _in_time_order(own), participant=name) for name, own in segments.items()]
 
 

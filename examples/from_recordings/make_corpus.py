@@ -16,7 +16,6 @@ from pympi.Praat import TextGrid
 
 VOCABULARY = ("so", "we", "went", "there", "and", "then", "it", "was", "late", "home", "well")
 WORD_SECONDS = 0.3
-SYLLABLE_GAP_SECONDS = 0.06
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Voice:
     hertz: float
     spread: float
     skew: float
+    voiced_share: float
     creak_share: float
     um_share: float
     uh_share: float
@@ -36,6 +36,7 @@ class Voice:
             hertz=115 * rng.lognormal(0, 0.15),
             spread=0.11 * rng.lognormal(0, 0.25),
             skew=rng.normal(0.1, 0.05),
+            voiced_share=rng.normal(0.7, 0.03),
             creak_share=rng.beta(2, 40),
             um_share=rng.beta(2, 40),
             uh_share=rng.beta(2, 40),
@@ -46,13 +47,14 @@ class Voice:
             hertz=self.hertz * rng.lognormal(0, 0.04),
             spread=self.spread * rng.lognormal(0, 0.1),
             skew=self.skew + rng.normal(0, 0.02),
+            voiced_share=self.voiced_share + rng.normal(0, 0.02),
             creak_share=self.creak_share,
             um_share=self.um_share * rng.lognormal(0, 0.3),
             uh_share=self.uh_share * rng.lognormal(0, 0.3),
         )
 
 
-INTERVIEWER = Voice(210, 0.12, 0.1, 0, 0.02, 0.02)
+INTERVIEWER = Voice(210, 0.12, 0.1, 0.7, 0, 0.02, 0.02)
 
 
 def say(voice: Voice, n_words: int, rate: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
@@ -63,7 +65,8 @@ def say(voice: Voice, n_words: int, rate: int, rng: np.random.Generator) -> tupl
     contour = np.interp(np.arange(n_words * length) / length, np.arange(n_words + 1), targets)
     halving = np.where(rng.random(n_words) < voice.creak_share, 0.5, 1).repeat(length)
     phase = 2 * np.pi * np.cumsum(voice.hertz * np.exp(voice.spread * contour) * halving) / rate
-    sounding = np.tile(np.arange(length) < length - SYLLABLE_GAP_SECONDS * rate, n_words)
+    voiced = rng.normal(voice.voiced_share, 0.08, (n_words, 1))
+    sounding = (np.arange(length) < voiced * length).ravel()
     sound = 0.3 * sounding * sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 7))
     plain = (1 - voice.um_share - voice.uh_share) / len(VOCABULARY)
     shares = [voice.um_share, voice.uh_share, *[plain] * len(VOCABULARY)]

@@ -48,7 +48,7 @@ WORDS = """Speaker;Onset;Duration;Word
 Ann;1,0;3,0;Erm, I was, uh, at the café
 Bob;5,0;2,0;um
 Ann;8,0;1,0;Um
-Ann;9,0;1,0;yes
+ANN.;9,0;1,0;yes
 """
 PROSE = "Ann: Erm, I was, uh,\nat the café\nBob: um\nAnn: Um...yes\n"
 
@@ -129,6 +129,12 @@ def test_periods_follow_net_speech(textgrid):
 def test_a_gap_that_holds_anothers_speech_is_no_pause(textgrid):
     path = textgrid({"Ann": [(0, 1, "yes"), (2, 3, "yes")], "Bob": [(1.2, 1.8, "really")]})
     assert totals(path, "silent_pause", "repetition", tier="Ann") == [0, 0]
+
+
+def test_speech_with_no_speaker_is_noted(text_file):
+    result = extract_counts(text_file("a.vtt", VTT.replace("<v Bob>", "")), tier="Ann")
+    assert result.table["um"].sum() == 2
+    assert "no speaker's name (1)" in result.notes[0]
 
 
 def test_phone_tiers_are_never_counted(textgrid):

@@ -10,6 +10,7 @@ from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import tracks
 from bayes_fvc.features.f0 import extract_f0
+from bayes_fvc.features.f0_settings import F0Settings
 from bayes_fvc.features.f0_statistics import PAPER_PARAMETERS, describe
 from bayes_fvc.report.f0_density import plot_f0_density, save_f0_densities
 
@@ -43,6 +44,16 @@ def test_audio_matches_praat(audio, voice, name):
     assert ours["seconds"] == pytest.approx(pitch.count_voiced_frames() / 100)
     assert ours["mean"] == pytest.approx(call(pitch, "Get mean", 0, 0, "Hertz"))
     assert ours["sd"] == pytest.approx(call(pitch, "Get standard deviation", 0, 0, "Hertz"))
+
+
+def test_resampling_in_pieces_changes_nothing(audio, voice, monkeypatch):
+    path = audio(voice(130, 5.3, rate=22050), rate=22050)
+    whole = tracks.track_audio(path, None, F0Settings())
+    monkeypatch.setattr(tracks, "_MOST_SAMPLES_AT_ONCE", 0)
+    monkeypatch.setattr(tracks, "_PIECE_SECONDS", 2)
+    pieces = tracks.track_audio(path, None, F0Settings())
+    assert pieces.time == pytest.approx(whole.time)
+    assert pieces.f0 == pytest.approx(whole.f0, abs=0.01)
 
 
 @pytest.mark.parametrize("hertz", [68, 100, 120, 220, 420])
@@ -111,6 +122,16 @@ def test_creak_is_split_off(listing, hertz, share):
     assert ours["creak_share"] == pytest.approx(share)
     assert ours["modal_log_mean"] == pytest.approx(np.log(modal).mean())
     assert ours["modal_log_sd"] == pytest.approx(np.log(modal).std(ddof=1))
+
+
+def test_movement_is_measured_within_runs_of_voicing(listing):
+    rise = 120 * 2 ** (np.arange(25) / 100)
+    fall = 150 * 2 ** (-np.arange(25) / 100)
+    ours = row(listing([*rise, 0, *rise, 0, *rise, 0, 0, *fall, 0] * 4))
+    assert np.exp(ours["modal_log_slope"]) == pytest.approx(12)
+    assert ours["modal_rise_share"] == pytest.approx(0.75)
+    assert np.exp(ours["modal_log_run"]) == pytest.approx(0.25)
+    assert ours["modal_log_base"] == pytest.approx(np.log(rise[2]))
 
 
 @pytest.mark.parametrize("mains", [50, 60, 100, 120])
