@@ -71,9 +71,9 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
     design = whole.design
     lines = whole.line.take(np.zeros(len(pairs), dtype=int))
     coefficients = np.tile(whole.coefficients, (len(pairs), 1))
-    refitter = _Refitter(whole)
+    quadratic_only, refitter = coefficients.copy(), _Refitter(whole)
     small = len(pairs) * len(design) <= _SMALL
-    tolerance = np.full(len(pairs), 1e-7) if small else 0.01 / np.sqrt(reach)
+    tolerance = np.full(len(pairs), 1e-7) if small else 0.005 / np.sqrt(reach)
     todo, size = np.arange(len(pairs)), len(design) if small else 0
     comparable = np.zeros(len(pairs), dtype=bool)
     while len(todo):
@@ -86,7 +86,11 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
             found, new, converged = refitter.refit(
                 pairs.take(chosen), sample, sample_sums, coefficients[chosen], tolerance[chosen]
             )
-            gap = reach[chosen] * whole.length(found - coefficients[chosen])
+            if size == 0:
+                quadratic_only[chosen] = found
+            # Two answers can agree by luck, so a sample is never trusted beyond its sampling error.
+            luck = 2 * whole.length(found - quadratic_only[chosen]) / np.sqrt(size + 1)
+            gap = reach[chosen] * np.maximum(whole.length(found - coefficients[chosen]), luck)
             if whole.with_prior:
                 # The moderation has to agree too, out to the pair's furthest possible ln LR.
                 furthest = (reach[chosen] * whole.length(found))[:, None]

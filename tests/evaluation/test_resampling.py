@@ -41,7 +41,7 @@ def test_intervals_cover_the_population_figures():
         intervals["difference"] = cllr_difference(2 * scores, scores, *speakers, seed)["interval"]
         covered.append([low <= truth[name] <= high for name, (low, high) in intervals.items()])
     assert len(intervals) == 8
-    # Three standard errors below 95%, or below the 92% documented for a difference.
+    # Three standard errors below 95%, or below 92% for a difference, whose cost is more skewed.
     assert (np.mean(covered, axis=0) > [0.90] * 7 + [0.86]).all()
     assert np.mean(covered) < 0.985
 
