@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from bayes_fvc.closed_form.reference import LeftOut
-from bayes_fvc.closed_form.threads import parts
+from bayes_fvc.threads import parts
 
 # Bounds the memory of a block, when many samples leave nobody out.
 _LONGEST_SIDE = 32

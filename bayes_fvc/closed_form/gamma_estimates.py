@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.closed_form.rising import digamma_rise, log_rising
-from bayes_fvc.closed_form.threads import in_threads, parts
+from bayes_fvc.threads import in_threads, parts
 
 # Each piece spans one unit of the logarithm. The terms are analytic within pi of the real axis,
 # so interpolation at ten Chebyshev nodes is good to about eleven digits.

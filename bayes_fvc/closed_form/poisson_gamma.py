@@ -22,9 +22,9 @@ from bayes_fvc.closed_form.reference import (
     sum_by_sample,
 )
 from bayes_fvc.closed_form.rising import log_rising
-from bayes_fvc.closed_form.threads import in_threads, parts
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.scoring import Evidence, Scores
+from bayes_fvc.threads import in_threads, parts
 
 # One LR takes about as long as work on this many array elements.
 _ELEMENTS_IN_LR = 20

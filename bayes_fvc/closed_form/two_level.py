@@ -18,11 +18,11 @@ from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
 from bayes_fvc.closed_form.mixture import Mixture
 from bayes_fvc.closed_form.model import ClosedFormModel
 from bayes_fvc.closed_form.reference import LeftOut, reference_for, refuse_few_speakers
-from bayes_fvc.closed_form.threads import in_threads
 from bayes_fvc.data.degeneracy import refuse_degenerate, refuse_huge
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.scoring import Evidence, Scores
+from bayes_fvc.threads import in_threads
 
 
 class TwoLevelModel(ClosedFormModel):

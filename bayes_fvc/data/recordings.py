@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -9,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from bayes_fvc.data import columns
 
@@ -98,6 +100,12 @@ class Recordings:
         """Each recording's total exposure."""
         return self.sum_rows(self.exposure)
 
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """Each row's end, counted from the start of its recording."""
+        ends = np.cumsum(self.exposure)
+        return ends - (ends - self.exposure)[self.first_row][self.row_recording]
+
     def sum_rows(self, per_row: np.ndarray) -> np.ndarray:
         """Sum an array along its first axis, from rows to recordings."""
         return np.add.reduceat(per_row, self.first_row, axis=0)
@@ -106,7 +114,11 @@ class Recordings:
         """Make each speaker's recordings one sample."""
         return replace(self, pooled=True)
 
-    def take(self, chosen: np.ndarray) -> Recordings:
+    def relabelled(self, conditions: ArrayLike) -> Recordings:
+        """Give the recordings other conditions: one each, or one for all."""
+        return replace(self, condition=np.broadcast_to(conditions, len(self)).copy())
+
+    def take(self, chosen: np.ndarray | Sequence[int]) -> Recordings:
         """Keep the recordings in a mask or an array of positions, in their present order."""
         keep = np.zeros(len(self), dtype=bool)
         keep[chosen] = True
@@ -139,19 +151,18 @@ class Recordings:
     def reaches(self, duration: float | np.ndarray) -> np.ndarray:
         """Say which recordings last `duration` and have a whole row within it."""
         long_enough = self.duration >= duration * (1 - _DURATION_TOLERANCE)
-        return long_enough & self._rows_within(duration)[self.first_row]
+        return long_enough & self.rows_within(duration)[self.first_row]
 
     def cut(self, duration: float | np.ndarray) -> Recordings:
         """Keep the whole rows in the first `duration` of each recording that reaches it."""
         return self.take_rows(
-            self._rows_within(duration) & self.reaches(duration)[self.row_recording]
+            self.rows_within(duration) & self.reaches(duration)[self.row_recording]
         )
 
-    def _rows_within(self, duration: float | np.ndarray) -> np.ndarray:
-        elapsed = np.cumsum(self.exposure)
-        elapsed -= (elapsed - self.exposure)[self.first_row][self.row_recording]
+    def rows_within(self, duration: float | np.ndarray) -> np.ndarray:
+        """Mark the rows that end within the first `duration` of their recording."""
         limit = np.broadcast_to(duration, len(self))[self.row_recording]
-        return elapsed <= limit * (1 + _DURATION_TOLERANCE)
+        return self.elapsed <= limit * (1 + _DURATION_TOLERANCE)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the long table that `read_table` reads."""

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
+from bayes_fvc.data.cells import numbers, refuse_first
 from bayes_fvc.data.files import header_key, read_frame, tidy_frame
 from bayes_fvc.data.ordering import natural_rank, occasion_rank
 from bayes_fvc.data.recordings import Kind, Recordings, Unit
@@ -32,6 +33,11 @@ class Table:
 
     rows: pd.DataFrame
     source: str
+
+    @classmethod
+    def checked(cls, frame: pd.DataFrame, source: str) -> Table:
+        """Check and sort a frame whose headers are already tidy."""
+        return cls(_checked(frame, source), source)
 
     def __repr__(self) -> str:
         n_recordings = len(self.rows.drop_duplicates(_KEY))
@@ -111,11 +117,11 @@ class Table:
         total = np.zeros(len(self.rows))
         for term in self._terms(feature):
             cells = self.column(term)
-            values = _numbers(cells, self.source, "Fill it in, or remove the row.")
+            values = numbers(cells, self.source, "Fill it in, or remove the row.")
             if kind == "counts":
                 wrong = (values < 0) | (values != np.round(values)) | (values > MAX_COUNT)
                 cure = f"Counts are whole numbers from 0 to {MAX_COUNT:,}, not rates."
-                _refuse_first(cells, wrong, self.source, "is not a count", cure)
+                refuse_first(cells, wrong, self.source, "is not a count", cure)
             total += values
         return total
 
@@ -140,9 +146,9 @@ def read_table(
         return source
     if isinstance(source, pd.DataFrame):
         numbered = source.set_axis(range(1, len(source) + 1))
-        return _checked(tidy_frame(numbered, "The data frame", columns), "The data frame")
+        return Table.checked(tidy_frame(numbered, "The data frame", columns), "The data frame")
     if isinstance(source, str | Path):
-        return _checked(read_frame(source, tuple(_KEY), columns), str(source))
+        return Table.checked(read_frame(source, tuple(_KEY), columns), str(source))
     return _stacked([read_table(part, columns) for part in source])
 
 
@@ -168,10 +174,10 @@ def _stacked(tables: list[Table]) -> Table:
         table.rows.set_axis([f"{row} of {table.source}" for row in table.rows.index])
         for table in tables
     ]
-    return _checked(pd.concat(numbered), " with ".join(table.source for table in tables))
+    return Table.checked(pd.concat(numbered), " with ".join(table.source for table in tables))
 
 
-def _checked(frame: pd.DataFrame, source: str) -> Table:
+def _checked(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     for name in _KEY:
         if name not in frame:
             raise RefusalError(
@@ -188,14 +194,14 @@ def _checked(frame: pd.DataFrame, source: str) -> Table:
         repeated = frame.duplicated(_KEY + order).to_numpy()
         cure = "Remove the repeated row, or number the recording's rows 1, 2, 3."
         problem = "repeats an earlier row of this speaker and recording"
-        _refuse_first(frame[order[0]], repeated, source, problem, cure)
+        refuse_first(frame[order[0]], repeated, source, problem, cure)
     keys = [
         *(frame[name].to_numpy() for name in reversed(order)),
         natural_rank(frame[names.RECORDING]),
         _occasions(frame, source),
         _text(frame, names.SPEAKER),
     ]
-    return Table(frame.iloc[np.lexsort(keys)], source)
+    return frame.iloc[np.lexsort(keys)]
 
 
 def _with_checked_text(frame: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -207,18 +213,18 @@ def _with_checked_text(frame: pd.DataFrame, source: str) -> pd.DataFrame:
         if blank.all() and name not in _KEY:
             frame = frame.drop(columns=name)
             continue
-        _refuse_first(cells, blank, source, "", f"Every row needs its {name}.")
+        refuse_first(cells, blank, source, "", f"Every row needs its {name}.")
         frame = frame.assign(**{name: cells})
     if names.CONDITION in frame:
         cells = frame[names.CONDITION]
         respelt = cells != cells.groupby(cells.str.casefold().to_numpy()).transform("first")
         problem = "differs from an earlier condition only in letter case"
-        _refuse_first(cells, respelt.to_numpy(), source, problem, "Spell each condition one way.")
+        refuse_first(cells, respelt.to_numpy(), source, problem, "Spell each condition one way.")
     if names.EXTRACTION in frame:
         cells = frame[names.EXTRACTION]
         problem = f"differs from the settings of the first row, '{cells.iloc[0]}'"
         cure = "Extract every recording with the same settings."
-        _refuse_first(cells, (cells != cells.iloc[0]).to_numpy(), source, problem, cure)
+        refuse_first(cells, (cells != cells.iloc[0]).to_numpy(), source, problem, cure)
     return frame
 
 
@@ -231,18 +237,16 @@ def _with_checked_numbers(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     for name in (names.SECONDS, names.EXPOSURE_WORDS):
         if name in frame:
             cure = "Give the amount of speech in the row, or remove the row."
-            values = _numbers(frame[name], source, cure)
-            _refuse_first(frame[name], values <= 0, source, "is not above zero", cure)
+            values = numbers(frame[name], source, cure)
+            refuse_first(frame[name], values <= 0, source, "is not above zero", cure)
             frame = frame.assign(**{name: values})
     for name in names.ORDER_COLUMNS:
         if name in frame:
             cells = frame[name].astype(str).fillna("")
             cure = "Number each recording's rows 1, 2, 3."
-            _refuse_first(cells, (cells == "").to_numpy(), source, "", cure)
-            numbers = pd.to_numeric(cells, errors="coerce")
-            frame = frame.assign(
-                **{name: numbers if numbers.notna().all() else natural_rank(cells)}
-            )
+            refuse_first(cells, (cells == "").to_numpy(), source, "", cure)
+            parsed = pd.to_numeric(cells, errors="coerce")
+            frame = frame.assign(**{name: parsed if parsed.notna().all() else natural_rank(cells)})
     return frame
 
 
@@ -252,24 +256,7 @@ def _refuse_inconsistent_recordings(frame: pd.DataFrame, source: str) -> None:
             differs = frame[name] != frame.groupby(_KEY)[name].transform("first")
             problem = f"is a second {name} for this speaker's recording"
             cure = "Give each of a speaker's recordings its own id."
-            _refuse_first(frame[name], differs.to_numpy(), source, problem, cure)
-
-
-def _numbers(cells: pd.Series, source: str, cure: str) -> np.ndarray:
-    values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    _refuse_first(cells, ~np.isfinite(values), source, "is not a number", cure)
-    return values
-
-
-def _refuse_first(
-    cells: pd.Series, wrong: np.ndarray, source: str, problem: str, cure: str
-) -> None:
-    if not wrong.any():
-        return
-    row, cell = next(iter(cells[wrong].items()))
-    fault = "the cell is empty" if pd.isna(cell) or cell == "" else f"'{cell}' {problem}"
-    others = f" ({wrong.sum()} rows in all)" if wrong.sum() > 1 else ""
-    raise RefusalError(f"{source}, row {row}, column '{cells.name}': {fault}{others}. {cure}")
+            refuse_first(frame[name], differs.to_numpy(), source, problem, cure)
 
 
 def _text(frame: pd.DataFrame, name: str) -> np.ndarray:

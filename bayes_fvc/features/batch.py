@@ -22,7 +22,7 @@ from bayes_fvc.data.columns import (
 )
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.sources import Failure, Plan, Source, some
-from bayes_fvc.workers import as_finished
+from bayes_fvc.parallel import as_finished
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bayes_fvc.atomic import replacing
 from bayes_fvc.features.f0_statistics import Density
-from bayes_fvc.workers import run_all
+from bayes_fvc.parallel import run_all
 
 _PLOTS_FOR_PROCESSES = 30
 

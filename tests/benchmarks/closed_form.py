@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from bayes_fvc.closed_form.mvkd import Mvkd
 from bayes_fvc.data.design import design
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.workers import workers
+from bayes_fvc.parallel import workers
 
 SPEAKERS, REPLICATES, FEATURES = 90, 7, 6
 # lir takes the same time for every pair, so a sample of them is enough.

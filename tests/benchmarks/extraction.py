@@ -102,7 +102,7 @@ def _child(work: str, cores: int, folder: Path, n_files: int) -> dict:
     from bayes_fvc.features.counts import extract_counts
     from bayes_fvc.features.f0 import extract_f0
     from bayes_fvc.features.f0_settings import F0Settings
-    from bayes_fvc.workers import workers
+    from bayes_fvc.parallel import workers
 
     files = sorted(folder.glob("*.TextGrid" if work == "counts" else "*.wav"))[:n_files]
     start = time.perf_counter()

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayes_fvc.closed_form import threads
+from bayes_fvc import threads
 from bayes_fvc.closed_form.mvkd import Mvkd
 from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
 from bayes_fvc.closed_form.reference import RESAMPLES, LeftOut
 from bayes_fvc.closed_form.two_level_normal import TwoLevelNormal
 from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.workers import workers
+from bayes_fvc.parallel import workers
 from tests.closed_form import brute_force
 from tests.closed_form.corpora import as_strangers, counts, measurements, row_speaker, sides
 

@@ -10,7 +10,7 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import f0
 from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of
 from bayes_fvc.features.counts import extract_counts
-from bayes_fvc.workers import workers
+from bayes_fvc.parallel import workers
 
 SPEECH = {"Ann": [(0, 4, "um so uh then")]}
 

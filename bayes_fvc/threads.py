@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
-from bayes_fvc.workers import cores
+from bayes_fvc.parallel import cores
 
 # Large enough to hide the cost of a call to NumPy.
 _ELEMENTS_IN_PART = 400_000
@@ -13,15 +13,15 @@ _ELEMENTS_IN_PART = 400_000
 _WORTHWHILE_PARTS = 16
 
 
-def parts(n_items: int, elements_each: int) -> list[slice]:
+def parts(n_items: int, elements_each: int, elements: int | None = None) -> list[slice]:
     """Split items, each as much work as so many array elements, whatever the number of cores."""
-    size = max(_ELEMENTS_IN_PART // max(elements_each, 1), 1)
+    size = max((elements or _ELEMENTS_IN_PART) // max(elements_each, 1), 1)
     return [slice(start, start + size) for start in range(0, n_items, size)]
 
 
 def in_threads[T](work: Callable[[T], None], tasks: Sequence[T]) -> None:
     """Do work that releases the GIL and writes its own results."""
-    if len(tasks) < _WORTHWHILE_PARTS or cores() == 1:
+    if len(tasks) < _WORTHWHILE_PARTS:
         for task in tasks:
             work(task)
         return

@@ -1,0 +1,1 @@
+"""One known speaker against one questioned recording, validated for that case."""

@@ -1,0 +1,77 @@
+"""How similar and how typical a case's two sides are, feature by feature and free of any model."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.hierarchical.arrays import NUMPY
+
+
+def describe_features(
+    known: Recordings,
+    questioned: Recordings,
+    trial_known: Recordings,
+    trial_questioned: Recordings,
+    log10_lr: dict[str, float],
+) -> list[dict[str, Any]]:
+    """Place each feature of the case among the matched trials.
+
+    Typicality is each side's percentile among the trials' recordings. Similarity is the share of
+    same-speaker and of different-speaker trials whose sides are at least as close as the case's.
+    """
+    first, second, firsts, seconds = map(
+        _levels, (known, questioned, trial_known, trial_questioned)
+    )
+    same = trial_known.sample_speaker[:, None] == trial_questioned.sample_speaker
+    # Square roots give counts about the same scatter at every rate.
+    steady = np.sqrt if known.kind == "counts" else np.asarray
+    described = []
+    for column, feature in enumerate(known.features):
+        x, y, xs, ys = first[0, column], second[0, column], firsts[:, column], seconds[:, column]
+        # Conditions may shift a feature, so closeness is to the usual difference between the sides.
+        shift = (
+            np.median(steady(xs)) - np.median(steady(ys))
+            if known.conditions != questioned.conditions
+            else 0
+        )
+        closer = (
+            np.abs(steady(xs)[:, None] - steady(ys) - shift)
+            <= abs(steady(x) - steady(y) - shift) + 1e-12
+        )
+        described.append(
+            {
+                "feature": feature,
+                "unit": _unit(known),
+                "known": x,
+                "questioned": y,
+                "reference_median": np.median(np.concatenate([xs, ys])),
+                "known_percentile": _percentile(x, xs),
+                "questioned_percentile": _percentile(y, ys),
+                "as_close_same": closer[same].mean(),
+                "as_close_different": closer[~same].mean(),
+                "raw_log10_lr": log10_lr.get(feature),
+            }
+        )
+    return described
+
+
+def _levels(side: Recordings) -> np.ndarray:
+    """Return each sample's rate, or its mean weighted by duration."""
+    row_sample = side.sample[side.row_recording]
+    if side.kind == "counts":
+        return (
+            NUMPY.sum_by(side.values, row_sample) / NUMPY.sum_by(side.minutes, row_sample)[:, None]
+        )
+    weight = side.exposure[:, None]
+    return NUMPY.sum_by(side.values * weight, row_sample) / NUMPY.sum_by(weight, row_sample)
+
+
+def _percentile(value: float, others: np.ndarray) -> float:
+    return float(50 * ((others < value).mean() + (others <= value).mean()))
+
+
+def _unit(side: Recordings) -> str:
+    if side.kind != "counts":
+        return ""
+    return "a minute" if side.unit == "seconds" else "in 180 words"

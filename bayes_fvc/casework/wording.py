@@ -1,0 +1,53 @@
+"""An LR in words. They speak of the evidence, and never of who spoke."""
+
+import math
+
+from bayes_fvc.errors import RefusalError
+
+
+def propositions(population: str | None) -> dict[str, str]:
+    """Return the two propositions whose support the LR compares."""
+    described = population or "the population that the reference corpus represents"
+    return {
+        "same_speaker": "The known speaker made the questioned recording.",
+        "different_speaker": f"Someone else made it, from this population: {described.rstrip('.')}.",
+    }
+
+
+def rounded_lr(log10_lr: float, interval: tuple[float, float]) -> float:
+    """Return the LR, or its inverse if it is below 1, to the digits that its interval supports.
+
+    That is two digits where the interval spans less than a factor of 2 or the LR is under 3, and
+    otherwise one. The last digit is rounded towards 1, so the words never claim more than the number.
+    """
+    strength = 10 ** abs(log10_lr)
+    digits = 2 if strength < 3 or interval[1] - interval[0] < math.log10(2) else 1
+    unit = 10.0 ** (math.floor(abs(log10_lr)) - digits + 1)
+    return round(math.floor(strength / unit + 1e-9) * unit, 1)
+
+
+def statement(log10_lr: float, interval: tuple[float, float]) -> str:
+    """Return the LR as a sentence."""
+    times = rounded_lr(log10_lr, interval)
+    same, other = (
+        "the known speaker made the questioned recording",
+        "someone else in the reference population did",
+    )
+    if times == 1:
+        return f"The evidence is about as probable if {same} as if {other}."
+    if log10_lr < 0:
+        same, other = (
+            "someone else in the reference population made the questioned recording",
+            "the known speaker did",
+        )
+    return f"The evidence is about {times:,.10g} times as probable if {same} as if {other}."
+
+
+def posterior_probability(prior_odds: float, lr: float) -> float:
+    """Return the probability of the same speaker, given odds such as `1 / 4` and an LR.
+
+    This is for teaching. Prior odds belong to the court, so no report does this sum.
+    """
+    if not (0 <= prior_odds < math.inf and 0 <= lr < math.inf):
+        raise RefusalError("Prior odds and an LR are finite numbers from 0 up.")
+    return prior_odds * lr / (1 + prior_odds * lr)

@@ -1,0 +1,61 @@
+"""`compare`: one case."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from bayes_fvc.cli import options, printing
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Give a case's LR, validated under its own conditions, with a report."
+    parser = options.add_command(commands, "compare", summary, run)
+    add = parser.add_argument
+    add("system", metavar="SYSTEM.nc")
+    files = "tables, transcripts, audio or pitch files of"
+    for side, what in (("known", "one speaker's recordings"), ("questioned", "one recording")):
+        add(
+            f"--{side}",
+            nargs="+",
+            action="extend",
+            required=True,
+            metavar="FILE",
+            help=f"{files} {what}",
+        )
+    add("-o", "--output", metavar="DIR", help="save the report there")
+    add("--population", metavar="TEXT", help="the reference population, in your words")
+    add(
+        "--score",
+        dest="scores",
+        type=float,
+        action="append",
+        metavar="X",
+        help="this case's score from a fused outside system",
+    )
+    add("--model", metavar="FILE.py", help="your own model, if the system was fitted with one")
+    options.add_calibration(parser)
+    options.add_columns(parser)
+    sides = options.add_sides(parser)
+    for side in ("known", "questioned"):
+        sides.add_argument(f"--{side}-tier", metavar="NAME", help=f"the {side} speaker's tier")
+        sides.add_argument(
+            f"--{side}-channel", type=int, metavar="N", help=f"the {side} speaker's channel"
+        )
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.casework.compare import compare
+
+    if args.output:
+        options.protect_inputs([Path(args.output, "trials.csv")], [*args.known, *args.questioned])
+    speakers = [
+        f"{side}_{what}" for side in ("known", "questioned") for what in ("tier", "channel")
+    ]
+    names = ("output", "population", "scores", "model", "calibration", *speakers, *options.SIDES)
+    case = compare(args.system, args.known, args.questioned, **options.given(args, *names))
+    if args.json:
+        printing.print_json(case.to_dict())
+        return
+    printing.print_case(case)
+    if args.output:
+        print(f"\nOpen {Path(args.output, 'report.html')}.")

@@ -1,0 +1,31 @@
+"""`demo`: the whole package on the example corpora."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from bayes_fvc.cli import options, printing
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Validate the models on the example corpora, and work one case."
+    parser = options.add_command(commands, "demo", summary, run)
+    parser.add_argument(
+        "-o", "--output", default="bayes-fvc-demo", metavar="DIR", help="default: bayes-fvc-demo"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.data.examples import CREDIT
+    from bayes_fvc.demonstration import demo
+
+    result = demo(args.output, **options.given(args))
+    if args.json:
+        printing.print_json(result.validation.to_dict() | {"case": result.case.to_dict()})
+        return
+    print(f"Counts of men in the AMI meetings, and long-term F0 of men in LibriSpeech.\n{CREDIT}\n")
+    printing.print_validation(result.validation)
+    print("\nA worked case: two meetings of one man who is not in the reference.\n")
+    printing.print_case(result.case)
+    folder = Path(args.output)
+    print(f"\nOpen {folder / 'report.html'} and {folder / 'case' / 'report.html'}.")

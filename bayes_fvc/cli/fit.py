@@ -1,0 +1,48 @@
+"""`fit`: a system file from a reference corpus."""
+
+import argparse
+from typing import Any
+
+from bayes_fvc.cli import options, printing
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Fit a model to a reference corpus, and save it as a system."
+    parser = options.add_command(commands, "fit", summary, run)
+    add = parser.add_argument
+    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
+    add("--model", required=True, metavar="M", help=options.MODEL_HELP)
+    add("-o", "--output", required=True, metavar="SYSTEM.nc")
+    add("--population", metavar="TEXT", help="who the reference speakers are, for case reports")
+    options.add_calibration(parser)
+    options.add_scheduler(parser)
+    options.add_selection(parser)
+    options.add_sides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.atomic import check_writable
+    from bayes_fvc.data.selection import LeftOut
+    from bayes_fvc.systems.system import fit
+
+    options.protect_inputs([args.output], [*args.tables, args.model])
+    check_writable(args.output)
+    names = ("features", "where", "seconds", "calibration", "population", *options.SIDES)
+    system = fit(args.tables, args.model, **options.given(args, *names))
+    system.save(args.output)
+    about = system.to_dict()
+    if args.json:
+        printing.print_json(about)
+        return
+    print(
+        f"Fitted {about['model']} on {', '.join(about['features'])} to {about['n_speakers']:,} "
+        f"speakers and {about['n_recordings']:,} recordings, and saved {args.output}."
+    )
+    sampled = [
+        f"R-hat is at most {each['max_rhat']:.3f} and ESS at least "
+        f"{min(each['min_ess_bulk'], each['min_ess_tail']):,.0f}, with {each['divergences']} "
+        f"divergences. Refits stored for leaving speakers out: {each['refits']}."
+        for each in about["diagnostics"]
+        if "max_rhat" in each
+    ]
+    printing.print_notes([*sampled, *(str(LeftOut(**each)) for each in about["left_out"])])

@@ -1,0 +1,53 @@
+"""The `bayes-fvc` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from bayes_fvc.cli import compare, demo, extract, fit, metrics, score, validate
+from bayes_fvc.errors import RefusalError
+
+_COMMANDS = (demo, extract, validate, fit, compare, score, metrics)
+_REFUSED, _INTERRUPTED = 2, 130
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any, **named: Any) -> None:
+        from importlib.metadata import version  # slower to import than the rest of `--help`
+
+        print(f"bayes-fvc {version('bayes-fvc')}")
+        parser.exit()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="bayes-fvc",
+        description="Bayesian forensic voice comparison: likelihood ratios (LRs) from filled "
+        "pauses and long-term F0.",
+        epilog="Start with 'bayes-fvc demo'. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.add_parser(commands)
+    args = parser.parse_args(arguments)
+
+    # The matrices are small and the work is spread over threads already, so BLAS's own would clash.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from bayes_fvc.parallel import workers
+
+    try:
+        with workers(getattr(args, "jobs", None), getattr(args, "scheduler", None)):
+            return args.run(args) or 0
+    except RefusalError as error:
+        print(f"bayes-fvc: {error}", file=sys.stderr)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"bayes-fvc: {where}{error.strerror or error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("bayes-fvc: interrupted. Files from earlier runs are unharmed.", file=sys.stderr)
+        return _INTERRUPTED
+    return _REFUSED

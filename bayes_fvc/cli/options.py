@@ -1,0 +1,107 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from bayes_fvc.errors import RefusalError
+
+MODEL_HELP = (
+    "poisson-gamma, mvkd, two-level-normal, hierarchical-poisson, hierarchical-multinomial, "
+    "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse"
+)
+SIDES = ("known_condition", "questioned_condition", "known_seconds", "questioned_seconds")
+
+
+def add_command(
+    commands: Any, name: str, summary: str, run: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    """Add a command with the options that all have."""
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    add = parser.add_argument_group("running").add_argument
+    add("--seed", type=int, metavar="N", help="the same seed gives the same numbers (default: 0)")
+    add("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+    add("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def add_calibration(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--calibration", metavar="METHOD", help="bayesian (default), logistic or bi-gaussian"
+    )
+
+
+def add_columns(parser: Any) -> None:
+    parser.add_argument(
+        "--columns",
+        action="append",
+        metavar="YOURS=OURS",
+        help="rename columns; separate with commas",
+    )
+
+
+def add_selection(
+    parser: argparse.ArgumentParser, repeated: bool = False, features: bool = True
+) -> None:
+    """Add the options that choose rows, features and durations."""
+    group = parser.add_argument_group("selection")
+    add, action, again = group.add_argument, "store", ""
+    if repeated:
+        action, again = "append", "; repeat for more rows"
+    if features:
+        add(
+            "--features",
+            action=action,
+            metavar="A,B",
+            help=f"such as um,uh; um+uh is their total{again}",
+        )
+    add("--where", action="append", metavar="TEST", help="such as sex=M, site!=E or 'age>=30'")
+    add(
+        "--seconds",
+        action=action,
+        type=float,
+        metavar="S",
+        help=f"the first S seconds of each recording that long, in whole rows{again}",
+    )
+    add_columns(group)
+
+
+def add_sides(parser: argparse.ArgumentParser) -> Any:
+    """Add the conditions and durations of the two sides, and return their group."""
+    group = parser.add_argument_group("the two sides")
+    for side in ("known", "questioned"):
+        group.add_argument(f"--{side}-condition", metavar="C", help=f"the {side} side's condition")
+        group.add_argument(
+            f"--{side}-seconds", type=float, metavar="S", help=f"cut the {side} side to S seconds"
+        )
+    return group
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return these options, the seed and the column names, as keyword arguments, if given."""
+    values = {name: getattr(args, name) for name in (*names, "seed")}
+    values["columns"] = column_names(getattr(args, "columns", None))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def column_names(listed: list[str] | None) -> dict[str, str] | None:
+    """Turn `["talker=speaker,file=recording"]` into a dict."""
+    pairs = [pair.partition("=") for each in listed or () for pair in each.split(",")]
+    for theirs, sign, ours in pairs:
+        if not (theirs.strip() and ours.strip()):
+            raise RefusalError(f"--columns '{theirs}{sign}{ours}' is not of the form YOURS=OURS.")
+    return {theirs: ours for theirs, _, ours in pairs} or None
+
+
+def protect_inputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse to write over a file that the command reads."""
+    read = {Path(path).resolve() for path in inputs if path}
+    for output in outputs:
+        if Path(output).resolve() in read:
+            raise RefusalError(f"{output} is also an input. Give the output another name.")

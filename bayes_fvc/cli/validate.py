@@ -1,0 +1,61 @@
+"""`validate`: how good a system's LRs are."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from bayes_fvc.cli import options, printing
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Measure how good a system's LRs are on speakers it has not seen."
+    parser = options.add_command(commands, "validate", summary, run)
+    add = parser.add_argument
+    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
+    add(
+        "--model",
+        action="append",
+        required=True,
+        metavar="M",
+        help=f"{options.MODEL_HELP}; repeat for more rows",
+    )
+    add("-o", "--output", metavar="DIR", help="save results, trials and report; a rerun resumes")
+    add("--protocol", metavar="P", help="leave-pair-out (default) or split")
+    add("--repeats", type=int, metavar="N", help="random splits, to show their spread")
+    add("--pairs", metavar="WHICH", help="all (default), or one-set: each two speakers once")
+    add("--all-conditions", action="store_true", help="a row for each ordered pair of conditions")
+    add("--intervals", action="store_true", help="add each trial's credible interval to the trials")
+    options.add_calibration(parser)
+    options.add_scheduler(parser)
+    options.add_selection(parser, repeated=True)
+    options.add_sides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.studies.validate import validate
+
+    if args.output:
+        options.protect_inputs([Path(args.output, "trials.csv")], args.tables)
+    names = (
+        "where",
+        "seconds",
+        "protocol",
+        "repeats",
+        "pairs",
+        "all_conditions",
+        "intervals",
+        "calibration",
+        "output",
+    )
+    result = validate(
+        args.tables,
+        args.model,
+        feature_sets=args.features,
+        **options.given(args, *names, *options.SIDES),
+    )
+    if args.json:
+        printing.print_json(result.to_dict())
+        return
+    printing.print_validation(result)
+    if args.output:
+        print(f"\nOpen {Path(args.output, 'report.html')}.")

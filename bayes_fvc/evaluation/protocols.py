@@ -1,0 +1,122 @@
+"""The two ways of keeping a trial's speakers out of its reference and its calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.calibration import (
+    MIN_SPEAKERS,
+    calibrate_leaving_pairs_out,
+    fit_calibration,
+)
+from bayes_fvc.evaluation.scored import ScoredTrials
+from bayes_fvc.evaluation.trials import Corpus, TrialSet
+from bayes_fvc.progress import track
+from bayes_fvc.scoring import Fitted, Model
+
+PROTOCOLS = ("leave-pair-out", "split")
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Scored trials. `position` is each one's place in its `TrialSet`."""
+
+    position: np.ndarray
+    scored: ScoredTrials
+    parts: tuple[str, ...]
+    owner: np.ndarray  # (part,): which model of a fusion gave the part
+    mcse: np.ndarray
+    notes: tuple[str, ...]
+    calibrated: np.ndarray  # log10 LRs; NaN until calibrated
+    repeat: int = 0
+    fold: int = 0
+
+    def of_models(self, models: Sequence[int]) -> Outcome:
+        """Keep the parts that these models of a fusion gave."""
+        kept = np.isin(self.owner, models)
+        parts = tuple(np.array(self.parts)[kept].tolist())
+        scored = replace(self.scored, log10_lr=self.scored.log10_lr[:, kept])
+        return replace(self, scored=scored, parts=parts, owner=self.owner[kept])
+
+
+def raw_scores(fits: Sequence[Fitted], trials: TrialSet) -> Outcome:
+    """Score the trials with every part of a system."""
+    each = [
+        fit.score(known, questioned)
+        for fit, known, questioned in zip(fits, trials.known, trials.questioned, strict=True)
+    ]
+    log10_lr = np.hstack([scores.log10_lr[trials.x, trials.y] for scores in each])
+    for trial in np.flatnonzero(np.isnan(log10_lr).any(axis=1))[:1]:
+        known, questioned = trials.known[0], trials.questioned[0]
+        x, y = trials.x[trial], trials.y[trial]
+        raise RefusalError(
+            f"There is no score for {known.sample_speaker[x]} ({known.sample_name[x]}) against "
+            f"{questioned.sample_speaker[y]} ({questioned.sample_name[y]}). A table of scores "
+            "must have every trial: add it."
+        )
+    return Outcome(
+        position=np.arange(len(trials.x)),
+        scored=ScoredTrials(*trials.speaker_numbers(), log10_lr),
+        parts=tuple(part for scores in each for part in scores.parts),
+        owner=np.repeat(np.arange(len(each)), [len(scores.parts) for scores in each]),
+        mcse=np.sqrt(sum(scores.mcse[trials.x, trials.y] ** 2 for scores in each)),
+        notes=tuple(note for scores in each for note in scores.notes),
+        calibrated=np.full(len(trials.x), np.nan),
+    )
+
+
+def leave_pair_out(fits: Sequence[Fitted], trials: TrialSet, calibration: str) -> Outcome:
+    """Leave each trial's speakers out of its reference, and their trials out of its calibration."""
+    outcome = raw_scores(fits, trials)
+    return replace(outcome, calibrated=calibrate_leaving_pairs_out(outcome.scored, calibration))
+
+
+def split(
+    models: Sequence[Model],
+    corpus: Corpus,
+    trials: TrialSet,
+    calibration: str,
+    repeats: int,
+    seed: int,
+) -> list[Outcome]:
+    """Rotate 20% test, 40% calibration and 40% reference speakers five times, for each repeat."""
+    known, questioned = trials.known[0].speakers, trials.questioned[0].speakers
+    paired = np.intersect1d(known, questioned)
+    if len(paired) < (needed := _FOLDS * MIN_SPEAKERS // 2):
+        raise RefusalError(
+            f"The split protocol needs at least {needed} speakers with a same-speaker trial, and "
+            f"there are {len(paired)}. Use --protocol leave-pair-out."
+        )
+    outcomes, numbers = [], trials.speaker_numbers()
+    rounds = [(repeat, fold) for repeat in range(repeats) for fold in range(_FOLDS)]
+    for repeat, fold in track(rounds, "Splits"):
+        rng = np.random.default_rng([seed, repeat])
+        # Speakers with same-speaker trials are dealt first, so that every fold gets its share.
+        others = np.setdiff1d(corpus[0].speakers, paired)
+        dealt = np.concatenate([rng.permutation(paired), rng.permutation(others)])
+        turn = (np.arange(len(dealt)) - fold) % _FOLDS
+        fits = [
+            model.fit(part.of_speakers(dealt[turn > 2]), seed, leave_out=False)
+            for model, part in zip(models, corpus, strict=True)
+        ]
+        training = raw_scores(fits, trials.among(dealt[(turn == 1) | (turn == 2)])[0])
+        test_trials, position = trials.among(dealt[turn == 0])
+        test = raw_scores(fits, test_trials)
+        scored = ScoredTrials(numbers[0][position], numbers[1][position], test.scored.log10_lr)
+        log10_lr = fit_calibration(training.scored, calibration).apply(scored.log10_lr)
+        outcomes.append(
+            replace(
+                test,
+                position=position,
+                scored=scored,
+                calibrated=log10_lr,
+                repeat=repeat,
+                fold=fold,
+            )
+        )
+    return outcomes

@@ -1,0 +1,77 @@
+"""One set of array functions over NumPy and over PyTensor, so that a density is written once.
+
+Models receive one of these as `xp`. Sampling passes PyTensor's, and scoring passes NumPy's, which
+waits for no compiler. Names that are not defined here fall through to the library.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayes_fvc.threads import parts
+
+type Array = Any  # a NumPy array or a PyTensor variable
+type Arrays = NumPyArrays | TensorArrays
+
+
+class NumPyArrays:
+    """NumPy, with the few functions that PyTensor has and NumPy lacks."""
+
+    gammaln = staticmethod(special.gammaln)
+    sigmoid = staticmethod(special.expit)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+    @staticmethod
+    def softplus(x: Array) -> Array:
+        return np.logaddexp(0.0, x)
+
+    @staticmethod
+    def logsumexp(x: Array, axis: int | tuple[int, ...], keepdims: bool = False) -> Array:
+        # Several times as fast as SciPy's, which also serves signs and complex numbers.
+        peak = np.maximum(x.max(axis=axis, keepdims=True), np.finfo(float).min)
+        shifted = x - peak
+        with np.errstate(divide="ignore"):
+            total = np.log(np.exp(shifted, out=shifted).sum(axis=axis, keepdims=True)) + peak
+        return total if keepdims else total.squeeze(axis)
+
+    @staticmethod
+    def sum_by(values: Array, group: Array) -> Array:
+        """Sum along the first axis by `group`, which runs 0, ..., 0, 1, ... without gaps."""
+        if group[-1] + 1 == len(group):
+            return values
+        return np.add.reduceat(values, np.flatnonzero(np.diff(group, prepend=-1)), axis=0)
+
+
+class TensorArrays:
+    """PyTensor, imported when it is first used."""
+
+    def __getattr__(self, name: str) -> Any:
+        import pytensor.tensor as pt
+
+        return getattr(pt, name)
+
+    def sum_by(self, values: Array, group: Array) -> Array:
+        known_shape = values.type.shape
+        shape = [known_shape[axis] or values.shape[axis] for axis in range(1, values.ndim)]
+        return self.zeros((group[-1] + 1, *shape))[group].inc(values)
+
+
+NUMPY = NumPyArrays()
+TENSOR = TensorArrays()
+
+
+def log_dot(left: np.ndarray, right: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return `logsumexp(left[x] + right[y])` along the rows, by one matrix product."""
+    left_peak, right_peak = left.max(axis=1), right.max(axis=1)
+    scaled_left, scaled_right = left - left_peak[:, None], right - right_peak[:, None]
+    product = np.exp(scaled_left, out=scaled_left) @ np.exp(scaled_right, out=scaled_right).T
+    sums = product[x, y]
+    underflowed = np.flatnonzero(sums < 1e-280)
+    result = np.log(np.maximum(sums, 1e-280)) + left_peak[x] + right_peak[y]
+    for block in parts(len(underflowed), left.shape[1]):
+        pairs = underflowed[block]
+        result[pairs] = NUMPY.logsumexp(left[x[pairs]] + right[y[pairs]], axis=1)
+    return result

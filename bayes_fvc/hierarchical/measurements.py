@@ -1,0 +1,241 @@
+"""The base of models of measurements: replicate within recording within speaker, all normal."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import numpy as np
+
+from bayes_fvc.data.columns import F0_FEATURES, RECOMMENDED_F0_FEATURES
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.hierarchical import standardise
+from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
+from bayes_fvc.hierarchical.factor import (
+    Data,
+    Factor,
+    Named,
+    Pairing,
+    Theta,
+    condition_index,
+)
+from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.hierarchical.priors import Prior
+
+MAX_FEATURES = 16
+_LABEL = "measurements"
+_PER_RECORDING = ("centre", "scatter", "weight", "freedom")
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The mean, and a root L of each level's covariance L L', on the standardised scale.
+
+    The mean is (draw, feature, condition), and roots are (draw, feature, feature, condition). The
+    last axis may have length 1. The replicate level is that of a replicate of typical length.
+    """
+
+    mean: Array
+    speaker: Array
+    recording: Array
+    replicate: Array
+
+
+class MeasurementModel(Hierarchy, Factor):
+    """Extend this with `default_priors` and `levels`."""
+
+    kind = "measurements"
+
+    @abstractmethod
+    def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:
+        """Return the levels. `shape.unit_triangle(values)` fills one from "feature_pair" values."""
+
+    def factors(self, features: tuple[str, ...]) -> dict[str, Factor]:
+        if len(features) > MAX_FEATURES:
+            raise RefusalError(
+                f"{self.name} takes at most {MAX_FEATURES} features, not {len(features)}. "
+                "Choose fewer with --features, or fuse two systems."
+            )
+        return {_LABEL: self}
+
+    def constants(self, reference: Recordings) -> Constants:
+        return standardise.fit_constants(_in_modelled_order(reference))
+
+    def neutral_constants(self, design: Recordings) -> Constants:
+        return standardise.neutral_constants(design)
+
+    def encode(self, recordings: Recordings, constants: Constants) -> dict[str, Recordings]:
+        ordered = _in_modelled_order(recordings)
+        values = standardise.standardise(ordered.values, constants)
+        weight = ordered.exposure / constants["typical_exposure"]
+        return {_LABEL: replace(ordered, values=values, exposure=weight)}
+
+    def margins(self, reference: Recordings, constants: Constants) -> dict[str, Factor]:
+        rows = zip(_in_modelled_order(reference).features, constants["root"], strict=True)
+        return {feature: _Margin(whole=self, direction=direction) for feature, direction in rows}
+
+    def log_jacobian(self, recordings: Recordings, constants: Constants) -> np.ndarray:
+        return standardise.log_jacobian(_in_modelled_order(recordings).values, constants)
+
+    def assemble(
+        self, simulate: FactorSimulator, design: Recordings, constants: Constants
+    ) -> np.ndarray:
+        view = self.encode(design, constants)[_LABEL]
+        values = standardise.restore(simulate(_LABEL, view), constants)
+        return replace(view, values=values).with_features(design.features).values
+
+    def observe(self, recordings: Recordings, conditions: Sequence[str]) -> Data:
+        values, weight = recordings.values, recordings.exposure
+        size, total = values.shape[1], recordings.duration
+        centre = recordings.sum_rows(weight[:, None] * values) / total[:, None]
+        residual = values - centre[recordings.row_recording]
+        scatter = recordings.sum_rows(np.einsum("r,ri,rj->rij", weight, residual, residual))
+        log_scale = 0.5 * size * (recordings.sum_rows(np.log(weight)) - np.log(total))
+        return {
+            "centre": np.ascontiguousarray(centre.T[:, None]),
+            "scatter": np.ascontiguousarray(scatter.transpose(1, 2, 0)),
+            "weight": total,
+            "freedom": recordings.n_rows - 1.0,
+            "condition": condition_index(recordings, conditions),
+            "sample": recordings.sample,
+            "log_scale": NUMPY.sum_by(log_scale, recordings.sample),
+            "triangle": _triangle_index(size),
+            "each_condition": np.zeros(len(conditions)),
+        }
+
+    def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
+        if xp is NUMPY:
+            return _Evidence(self._kernel_levels(xp, theta, data), data).log_marginal
+        from bayes_fvc.hierarchical.normal_op import NormalMarginal
+
+        levels = [level[0] for level in self._kernel_levels(xp, theta, data)]
+        arrays = [data[name] for name in (*_PER_RECORDING, "condition", "sample", "included")]
+        outputs: Array = NormalMarginal()(*levels, *arrays)
+        return (outputs[0] + data["log_scale"])[:, None]
+
+    def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
+        levels = self._kernel_levels(NUMPY, theta, known)
+        return _NormalPairing(_Evidence(levels, known), _Evidence(levels, questioned))
+
+    def numbers_per_draw(self, data: Data) -> int:
+        return 6 * data["scatter"].size
+
+    def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
+        size, row = len(design.features), design.row_recording
+        one_draw = {name: np.asarray(value)[None] for name, value in vars(theta).items()}
+        # Parameters arrive by recording, so the condition axis runs over recordings here.
+        levels = self._levels(NUMPY, one_draw, _triangle_index(size))
+
+        def spread(root: np.ndarray, noise: np.ndarray, recording: np.ndarray) -> np.ndarray:
+            roots = np.broadcast_to(root[0], (size, size, len(design)))[..., recording]
+            return np.einsum("ijn,nj->ni", roots, noise)
+
+        each = np.arange(len(design))
+        speakers = rng.standard_normal((len(design.speakers), size))[design.speaker_index]
+        centre = (
+            np.broadcast_to(levels.mean[0].T, (len(design), size))
+            + spread(levels.speaker, speakers, each)
+            + spread(levels.recording, rng.standard_normal((len(design), size)), each)
+        )
+        noise = rng.standard_normal((len(row), size)) / np.sqrt(design.exposure)[:, None]
+        return centre[row] + spread(levels.replicate, noise, row)
+
+    def _levels(self, xp: Arrays, theta: Theta, triangle: Array) -> Levels:
+        def unit_triangle(values: Array) -> Array:
+            corner = xp.zeros((values.shape[0] if xp is NUMPY else 1, 2)) + np.array([0.0, 1.0])
+            return xp.concatenate([corner, values], axis=1)[:, triangle]
+
+        shape = SimpleNamespace(unit_triangle=unit_triangle)
+        return self.levels(xp, SimpleNamespace(**theta), shape)
+
+    def _kernel_levels(self, xp: Arrays, theta: Theta, data: Data) -> list[Array]:
+        levels = self._levels(xp, theta, data["triangle"])
+        covariances = [
+            (root[:, :, None] * root[:, None]).sum(axis=3)
+            for root in (levels.recording, levels.replicate)
+        ]
+        arrays = [levels.mean[:, :, None], levels.speaker, *covariances]
+        return [array + data["each_condition"] for array in arrays]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Margin(MeasurementModel):
+    """One direction of the standardised features, under the whole model's parameters."""
+
+    whole: MeasurementModel
+    direction: np.ndarray
+
+    def default_priors(self) -> dict[str, Prior]:
+        return self.whole.default_priors()
+
+    def observe(self, recordings: Recordings, conditions: Sequence[str]) -> Data:
+        along = replace(recordings, values=recordings.values @ self.direction[:, None])
+        return super().observe(along, conditions) | {
+            "triangle": _triangle_index(len(self.direction))
+        }
+
+    def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:
+        levels = self.whole.levels(xp, theta, shape)
+        roots = [
+            np.linalg.norm(np.einsum("i,dijc->djc", self.direction, root), axis=1)[:, None, None]
+            for root in (levels.speaker, levels.recording, levels.replicate)
+        ]
+        return Levels(np.einsum("i,dic->dc", self.direction, levels.mean)[:, None], *roots)
+
+
+class _Evidence:
+    """Each sample's evidence about the speaker's value, with draws on the last axis."""
+
+    def __init__(self, levels: list[np.ndarray], data: Data) -> None:
+        from bayes_fvc.hierarchical.normal_kernels import sample_evidence
+
+        draws = len(levels[0])
+        draw = np.arange(draws)
+        # The kernel sees every (condition, draw) as a condition, and likewise the recordings.
+        flat_levels = tuple(
+            np.ascontiguousarray(np.moveaxis(level, 0, -1)).reshape(*level.shape[1:3], -1)
+            for level in levels
+        )
+        repeated = tuple(np.repeat(data[name], draws, axis=-1) for name in _PER_RECORDING)
+        condition, sample = (
+            (data[name][:, None] * draws + draw).ravel() for name in ("condition", "sample")
+        )
+        results = sample_evidence(flat_levels, (*repeated, condition), sample)
+        precision, pull, constant, log_marginal = (
+            np.moveaxis(array.reshape(*array.shape[:-1], -1, draws), -2, 0) for array in results
+        )
+        self.terms = (np.ascontiguousarray(precision), np.ascontiguousarray(pull[:, :, 0]))
+        self.constant = constant[:, 0, 0] + data["log_scale"][:, None]
+        self.log_marginal = log_marginal + data["log_scale"][:, None]
+
+
+class _NormalPairing(Pairing):
+    def __init__(self, known: _Evidence, questioned: _Evidence) -> None:
+        self._known, self._questioned = known, questioned
+        self.known, self.questioned = known.log_marginal, questioned.log_marginal
+
+    def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        from bayes_fvc.hierarchical.normal_kernels import pair_integrals
+
+        joint, determinant = pair_integrals(self._known.terms, self._questioned.terms, x, y)
+        joint -= np.log(determinant, out=determinant)
+        joint *= 0.5
+        joint += self._known.constant[x]
+        joint += self._questioned.constant[y]
+        return joint
+
+
+def _in_modelled_order(recordings: Recordings) -> Recordings:
+    """Put F0's level first, so that the other features count for what they add to it."""
+    usual = (*RECOMMENDED_F0_FEATURES, *F0_FEATURES)
+    known = [feature for feature in usual if feature in recordings.features]
+    return recordings.with_features((*known, *sorted(set(recordings.features) - set(known))))
+
+
+def _triangle_index(size: int) -> np.ndarray:
+    index = np.eye(size, dtype=np.int64)
+    index[np.tril_indices(size, -1)] = 2 + np.arange(size * (size - 1) // 2)
+    return index

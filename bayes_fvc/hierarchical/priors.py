@@ -1,0 +1,67 @@
+"""Priors as small objects that exist before any PyMC graph does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayes_fvc.errors import RefusalError
+
+
+class Prior:
+    """A PyMC distribution by name, such as `Prior("HalfNormal", sigma=1)`.
+
+    `dims` gives a parameter one value for each "condition", "feature" or "feature_pair".
+    """
+
+    def __init__(self, distribution: str, dims: tuple[str, ...] = (), **parameters: float) -> None:
+        self.distribution = distribution
+        self.dims = (dims,) if isinstance(dims, str) else tuple(dims)
+        self.parameters = parameters
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(f"{name}={value:g}" for name, value in self.parameters.items())
+        return f"{self.distribution}({parameters})"
+
+    def settings(self) -> dict[str, Any]:
+        """Return the prior as a model file spells it."""
+        return {"distribution": self.distribution, **self.parameters}
+
+    def changed(self, name: str, change: Prior | Mapping[str, Any]) -> Prior:
+        """Return this prior with new parameters, or another distribution on the same dims."""
+        given = change.settings() if isinstance(change, Prior) else change
+        if not isinstance(given, Mapping):
+            raise RefusalError(f"The prior of '{name}' must be a table, such as {self.settings()}.")
+        parameters = dict(given)
+        distribution = parameters.pop("distribution", self.distribution)
+        for key, value in parameters.items():
+            if isinstance(value, bool) or not isinstance(value, int | float):
+                raise RefusalError(f"In the prior of '{name}', '{key}' must be a number.")
+        kept = {} if "distribution" in given else self.parameters
+        return Prior(str(distribution), self.dims, **(kept | parameters))
+
+    def family(self) -> Any:
+        """Return the PyMC distribution."""
+        import pymc as pm
+
+        family = getattr(pm, self.distribution, None)
+        # The name may come from a saved system, so it must never select other code.
+        if (
+            not isinstance(family, type)
+            or not issubclass(family, pm.Distribution)
+            or issubclass(family, pm.Discrete)
+        ):
+            raise RefusalError(
+                f"A prior names '{self.distribution}', which is not a continuous PyMC "
+                "distribution. Use one such as Normal, HalfNormal, LogNormal or Gamma."
+            )
+        return family
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        """Draw one value of this shape."""
+        import pymc as pm
+
+        variable = self.family().dist(**self.parameters, shape=shape)
+        return pm.draw(variable, random_seed=rng, mode="FAST_COMPILE")

@@ -1,0 +1,211 @@
+"""Factors whose speaker-level value is integrated out on quadrature nodes.
+
+Arrays here have the axes (recording or sample, draw, *nodes). A model sees its parameters, nodes
+and data already shaped to broadcast, so it writes plain elementwise formulas.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import numpy as np
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays, log_dot
+from bayes_fvc.hierarchical.factor import (
+    Data,
+    Factor,
+    Named,
+    Pairing,
+    Theta,
+    condition_index,
+    count_draws,
+)
+from bayes_fvc.hierarchical.grid import Axis, refine, starting_nodes
+from bayes_fvc.threads import parts
+
+_DISTINCT = ("totals", "minutes", "condition")
+
+
+class QuadratureFactor(Factor):
+    """A model of counts, given as nodes for the speaker and the likelihood of a recording."""
+
+    def columns(self) -> tuple[str, ...]:
+        """Name the columns of values, as the likelihood reads them."""
+        return ("count",)
+
+    def axes(self) -> tuple[str, ...]:
+        """Name the latent values. One called "recording" is summed out by `log_likelihood`."""
+        return ("speaker",)
+
+    @abstractmethod
+    def speaker_nodes(self, xp: Arrays, theta: Named, grid: Named) -> tuple[Array, Array]:
+        """Return the speaker's latent value at each node, and log weights that sum to 1."""
+
+    @abstractmethod
+    def log_likelihood(self, xp: Arrays, theta: Named, latent: Array, recording: Named) -> Array:
+        """Return the log probability of a recording's totals, given the speaker's latent value.
+
+        `recording` has the totals by column name, `minutes` and `grid`.
+        """
+
+    @abstractmethod
+    def log_split_constant(self, rows: Named) -> np.ndarray:
+        """Return f, where the split of totals over periods has log probability sum(f) - f(total)."""
+
+    def log_split_term(self, xp: Arrays, theta: Named, rows: Named) -> Array | None:
+        """Return the part of that f which depends on `theta`, if there is one."""
+        return None
+
+    def observe(self, recordings: Recordings, conditions: Sequence[str]) -> Data:
+        totals, minutes = map(recordings.sum_rows, (recordings.values, recordings.minutes))
+        condition = condition_index(recordings, conditions)
+        # Recordings of one length share few distinct totals, and each is evaluated once.
+        distinct, which = _distinct(totals, minutes, condition)
+        rows, which_row = _distinct(
+            recordings.values, recordings.minutes, condition[recordings.row_recording]
+        )
+        split = recordings.sum_rows(
+            self.log_split_constant(self._named(recordings.values, recordings.minutes, 0))
+        ) - self.log_split_constant(self._named(totals, minutes, 0))
+        return {
+            **dict(zip(_DISTINCT, distinct, strict=True)),
+            **{f"row_{name}": array for name, array in zip(_DISTINCT, rows, strict=True)},
+            "which": which,
+            "sample": recordings.sample,
+            "which_row": which_row,
+            "row_sample": recordings.sample[recordings.row_recording],
+            "split": NUMPY.sum_by(split, recordings.sample),
+        }
+
+    def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
+        log_weight, log_likelihood = self._on_nodes(xp, theta, data)
+        integral = xp.logsumexp(log_weight + log_likelihood, axis=self._node_axes())
+        return integral + self._log_split(xp, theta, data)
+
+    def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
+        sides = []
+        for data in (known, questioned):
+            log_weight, log_likelihood = self._on_nodes(NUMPY, theta, data)
+            split = self._expand(self._log_split(NUMPY, theta, data))
+            # Half the weight on each side makes m(x, y) a plain inner product.
+            side = log_likelihood + 0.5 * log_weight
+            side += split
+            sides.append(side.reshape(*side.shape[:2], -1))
+        half_weight = np.broadcast_to(0.5 * log_weight, (1, *side.shape[1:]))
+        return _NodePairing(half_weight.reshape(1, *sides[0].shape[1:]), *sides)
+
+    def grid(
+        self,
+        theta: Theta | None = None,
+        data: Sequence[Data] = (),
+        start: Data | None = None,
+        tolerance: float = 0.0,
+        paired: bool = False,
+    ) -> Data:
+        grid = start or {f"{axis}_nodes": starting_nodes() for axis in self.axes()}
+        if theta is None:
+            return grid
+
+        def evaluate(nodes: Data) -> np.ndarray:
+            values = []
+            for each in data:
+                log_weight, log_likelihood = self._on_nodes(NUMPY, theta, each | nodes)
+                # No pair has a narrower or more remote integrand than a sample with itself.
+                for power in (1, 2) if paired else (1,):
+                    integrand = log_weight + power * log_likelihood
+                    values.append(NUMPY.logsumexp(integrand, axis=self._node_axes()))
+            return np.concatenate(values)
+
+        return refine(grid, evaluate, tolerance)
+
+    def numbers_per_draw(self, data: Data) -> int:
+        nodes = [len(data[f"{axis}_nodes"]) for axis in self.axes() if axis != "recording"]
+        return len(data["which"]) * int(np.prod(nodes)) + len(data["which_row"])
+
+    def _on_nodes(self, xp: Arrays, theta: Theta, data: Data) -> tuple[Array, Array]:
+        grid = SimpleNamespace()
+        for position, axis in enumerate(self.axes(), start=2):
+            shape = [slice(None) if each == position else None for each in range(self._ndim())]
+            setattr(grid, axis, Axis(xp, data[f"{axis}_nodes"][tuple(shape)], position))
+        latent, log_weight = self.speaker_nodes(xp, self._shaped(theta, None), grid)
+
+        def of_distinct(block: slice) -> Array:
+            recording = self._named(data["totals"][block], data["minutes"][block], self._ndim() - 1)
+            recording.grid = grid
+            shaped = self._shaped(theta, data["condition"][block])
+            return self.log_likelihood(xp, shaped, latent, recording)
+
+        if xp is NUMPY:
+            width = count_draws(theta) * np.prod([axis.z.size for axis in vars(grid).values()])
+            blocks = parts(len(data["minutes"]), int(width), elements=60_000)
+            distinct = np.concatenate([of_distinct(block) for block in blocks])
+        else:
+            distinct = of_distinct(slice(None))
+        return log_weight, xp.sum_by(distinct[data["which"]], data["sample"])
+
+    def _log_split(self, xp: Arrays, theta: Theta, data: Data) -> Array:
+        total = data["split"][:, None]
+        for prefix, which, sample, sign in (
+            ("row_", "which_row", "row_sample", 1),
+            ("", "which", "sample", -1),
+        ):
+            values, minutes, condition = (data[prefix + name] for name in _DISTINCT)
+            shaped = self._shaped(theta, condition, with_nodes=False)
+            term = self.log_split_term(xp, shaped, self._named(values, minutes, 1))
+            if term is not None:
+                total = total + sign * xp.sum_by(term[data[which]], data[sample])
+        return total
+
+    def _shaped(self, theta: Theta, condition: Array | None, with_nodes: bool = True) -> Named:
+        shaped = {name: values[None] for name, values in theta.items() if values.ndim == 1}
+        if condition is not None:
+            shaped |= {name: each.T[condition] for name, each in theta.items() if each.ndim == 2}
+        if with_nodes:
+            shaped = {name: self._expand(values) for name, values in shaped.items()}
+        return SimpleNamespace(**shaped)
+
+    def _named(self, values: Array, minutes: Array, new_axes: int) -> Named:
+        expand = (slice(None), *[None] * new_axes)
+        named = {name: values[:, column][expand] for column, name in enumerate(self.columns())}
+        return SimpleNamespace(minutes=minutes[expand], **named)
+
+    def _expand(self, array: Array) -> Array:
+        return array[(..., *[None] * len(self.axes()))]
+
+    def _ndim(self) -> int:
+        return 2 + len(self.axes())
+
+    def _node_axes(self) -> tuple[int, ...]:
+        return tuple(range(2, self._ndim()))
+
+
+class _NodePairing(Pairing):
+    def __init__(self, half_weight: np.ndarray, known: np.ndarray, questioned: np.ndarray) -> None:
+        self._known, self._questioned = known, questioned  # (sample, draw, node)
+        self.known = NUMPY.logsumexp(known + half_weight, axis=2)
+        self.questioned = NUMPY.logsumexp(questioned + half_weight, axis=2)
+
+    def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        joint = np.empty((len(x), self.known.shape[1]))
+        for block in parts(len(x), self._known[0].size):
+            terms = self._known[x[block]] + self._questioned[y[block]]
+            joint[block] = NUMPY.logsumexp(terms, axis=2)
+        return joint
+
+    def log_weighted_sum(
+        self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> np.ndarray:
+        left = (self._known + known_weight[..., None]).reshape(len(self.known), -1)
+        right = (self._questioned + questioned_weight[..., None]).reshape(len(self.questioned), -1)
+        return log_dot(left, right, x, y)
+
+
+def _distinct(
+    values: np.ndarray, minutes: np.ndarray, condition: np.ndarray
+) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    keys = np.column_stack([values, minutes.round(9), condition])
+    _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return (values[first], minutes[first], condition[first]), which

@@ -1,0 +1,33 @@
+"""Corpora drawn from a hierarchical model with given parameters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.hierarchical.factor import Theta, condition_index
+from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
+
+
+def simulate(
+    hierarchy: Hierarchy,
+    theta: Mapping[str, Theta],
+    design: Recordings,
+    rng: np.random.Generator,
+    constants: Constants,
+    conditions: Sequence[str],
+) -> Recordings:
+    """Fill `design` with values. `theta` has each factor's parameters, with no axis of draws."""
+    factors, condition = hierarchy.factors(design.features), condition_index(design, conditions)
+
+    def simulate_factor(label: str, view: Recordings) -> np.ndarray:
+        named = {}
+        for name, prior in factors[label].priors_in_force().items():
+            value = np.asarray(theta[label][name], dtype=float)
+            named[name] = value[..., condition] if "condition" in prior.dims else value
+        return factors[label].simulate(rng, SimpleNamespace(**named), view)
+
+    values = hierarchy.assemble(simulate_factor, design, constants)
+    return replace(design, values=values.astype(float))

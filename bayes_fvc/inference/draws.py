@@ -1,0 +1,55 @@
+"""Posterior draws, as plain arrays."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.hierarchical.factor import Theta
+
+type Coords = dict[str, list[str]]
+
+CHAINS = 4
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws of one factor, chain after chain, with what was checked about them."""
+
+    theta: Theta
+    log_likelihood: np.ndarray  # (draw, speaker), for left-out speakers too
+    log_prior: np.ndarray  # (draw,)
+    stats: dict[str, np.ndarray]  # NUTS's statistics, each (draw,)
+    diagnostics: dict[str, float]
+    left_out: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Draws without some speakers, for the pairs whose weights failed on the full posterior."""
+
+    left_out: np.ndarray  # speakers' positions
+    pairs: np.ndarray  # (pair, 2): the speakers' positions, equal for a same-speaker trial
+    theta: Theta
+    log_prior: np.ndarray
+    # (draw, speaker), zero for the left-out speaker. None when the pairs need no reweighting.
+    log_likelihood: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class FactorFit:
+    """All that was sampled for one factor."""
+
+    draws: Draws
+    refits: tuple[Refit, ...] = ()
+
+
+def coordinates(view: Recordings) -> Coords:
+    """Label the dims that priors may have, for the values that a factor models."""
+    features = view.features
+    return {
+        "condition": list(view.conditions),
+        "feature": list(features),
+        "feature_pair": [f"{a} on {b}" for at, a in enumerate(features) for b in features[:at]],
+    }

@@ -1,0 +1,170 @@
+"""A sampled fit to and from a DataTree in ArviZ's layout."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.hierarchical.factor import Theta, flatten, unflatten
+from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
+from bayes_fvc.inference.draws import CHAINS, Draws, FactorFit, Refit, coordinates
+
+if TYPE_CHECKING:
+    from bayes_fvc.inference.fitted import SampledFit
+
+_SAMPLE = ("chain", "draw")
+
+
+def to_tree(fit: SampledFit) -> xr.DataTree:
+    """Return the groups that ArviZ reads, and `factors`, `constants` and any `refits_N`."""
+    draws = [each.draws for each in fit.fits.values()]
+    sample = {"chain": np.arange(CHAINS), "draw": np.arange(len(draws[0].log_prior) // CHAINS)}
+    speakers, factors = {"speaker": fit.reference.speakers}, {"factor": list(fit.fits)}
+    stats = {
+        name: ((*_SAMPLE, "factor"), _stacked([each.stats[name] for each in draws]))
+        for name in draws[0].stats
+    }
+    stats["diverging"] = (_SAMPLE, stats["diverging"][1].any(axis=-1))  # type: ignore[assignment]
+    total = sum(fit.log_likelihood().values())
+    by_factor = {
+        "log_likelihood": (
+            (*_SAMPLE, "speaker", "factor"),
+            _stacked([each.log_likelihood for each in draws]),
+        ),
+        "log_prior": ((*_SAMPLE, "factor"), _stacked([each.log_prior for each in draws])),
+    }
+    notes = {"diagnostics": [each.diagnostics for each in draws], "leave_out": fit.can_leave_out}
+    groups = {
+        "posterior": _posterior(fit).assign_coords(sample),
+        "sample_stats": xr.Dataset(stats, sample | factors),
+        "log_likelihood": xr.Dataset(
+            {"reference": ((*_SAMPLE, "speaker"), _by_chain(total))}, sample | speakers
+        ),
+        "log_prior": xr.Dataset(
+            {"parameters": (_SAMPLE, by_factor["log_prior"][1].sum(axis=-1))}, sample
+        ),
+        "factors": xr.Dataset(by_factor, speakers | factors, {"json": json.dumps(notes)}),
+        "constants": xr.Dataset(
+            {
+                name: ([f"{name}_{axis}" for axis in range(value.ndim)], value)
+                for name, value in fit.constants.items()
+            }
+        ),
+    }
+    for number, each in enumerate(fit.fits.values()):
+        if each.refits:
+            groups[f"refits_{number}"] = _refits_dataset(each.refits, len(fit.reference.speakers))
+    return xr.DataTree.from_dict(groups)
+
+
+def from_tree(
+    hierarchy: Hierarchy, reference: Recordings, tree: xr.DataTree
+) -> tuple[Constants, dict[str, FactorFit], bool]:
+    """Reverse `to_tree`, giving the constants, the fits, and whether speakers can be left out."""
+    constants = {str(name): array.to_numpy() for name, array in tree["constants"].data_vars.items()}
+    notes, posterior = json.loads(tree["factors"].attrs["json"]), tree["posterior"].to_dataset()
+    views, fits = hierarchy.encode(reference, constants), {}
+    for number, (label, factor) in enumerate(hierarchy.factors(reference.features).items()):
+        by_factor = tree["factors"].to_dataset().sel(factor=label)
+        log_prior, coords = by_factor["log_prior"].to_numpy().ravel(), coordinates(views[label])
+        theta = {}
+        for name, prior in factor.priors_in_force().items():
+            shape = (len(log_prior), *(len(coords[dim]) for dim in prior.dims))
+            theta[name] = np.zeros(shape)
+            if name in posterior:
+                others = set(posterior[name].dims) - {*_SAMPLE, *prior.dims}
+                chosen = posterior[name].sel(dict.fromkeys(others, label))
+                theta[name] = np.ascontiguousarray(chosen.to_numpy().reshape(shape))
+        stats = tree["sample_stats"].to_dataset().sel(factor=label)
+        draws = Draws(
+            theta,
+            by_factor["log_likelihood"].to_numpy().reshape(len(log_prior), -1),
+            log_prior,
+            {str(name): values.to_numpy().ravel() for name, values in stats.items()},
+            notes["diagnostics"][number],
+        )
+        group = f"refits_{number}"
+        refits = _refits(tree[group].to_dataset(), theta) if group in tree.children else ()
+        fits[label] = FactorFit(draws, refits)
+    return constants, fits, notes["leave_out"]
+
+
+def _posterior(fit: SampledFit) -> xr.Dataset:
+    factors = fit.hierarchy.factors(fit.reference.features)
+    views = fit.hierarchy.encode(fit.reference, fit.constants)
+    owners: dict[str, list[str]] = {}
+    for label, each in fit.fits.items():
+        for name in each.draws.theta:
+            owners.setdefault(name, []).append(label)
+    variables, dim_of = {}, {fit.reference.features: "feature"}
+    for name, labels in owners.items():
+        values = _stacked([fit.fits[label].draws.theta[name] for label in labels])
+        if not values.any():  # the effect of the only condition, which has no R-hat
+            continue
+        dims, coords = (
+            factors[labels[0]].priors_in_force()[name].dims,
+            coordinates(views[labels[0]]),
+        )
+        across = dim_of.setdefault(tuple(labels), f"{name}_factor")
+        labelled = {dim: coords[dim] for dim in dims}
+        if len(fit.fits) == 1:
+            variables[name] = xr.DataArray(values[..., 0], labelled, (*_SAMPLE, *dims))
+        else:
+            labelled[across] = labels
+            variables[name] = xr.DataArray(values, labelled, (*_SAMPLE, *dims, across))
+    return xr.Dataset(variables)
+
+
+def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
+    """Lay the refits end to end. Those that are reweighted come first."""
+    weighted = [each.log_likelihood for each in refits if each.log_likelihood is not None]
+    return xr.Dataset(
+        {
+            "n_draws": ("refit", [len(each.log_prior) for each in refits]),
+            "n_pairs": ("refit", [len(each.pairs) for each in refits]),
+            "left_out": (
+                ("refit", "speaker"),
+                np.array([np.isin(np.arange(n_speakers), each.left_out) for each in refits]),
+            ),
+            "pairs": (("pair", "side"), np.vstack([each.pairs for each in refits])),
+            "theta": (("draw", "parameter"), np.vstack([flatten(each.theta) for each in refits])),
+            "log_prior": ("draw", np.concatenate([each.log_prior for each in refits])),
+            "log_likelihood": (
+                ("weighted_draw", "speaker"),
+                np.vstack([np.empty((0, n_speakers), np.float32), *weighted]),
+            ),
+        }
+    )
+
+
+def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:
+    def split(name: str, sizes: str) -> list[np.ndarray]:
+        return np.split(dataset[name].to_numpy(), np.cumsum(dataset[sizes].to_numpy())[:-1])
+
+    return tuple(
+        Refit(
+            np.flatnonzero(left_out),
+            pairs,
+            unflatten(theta, {name: values.shape[1:] for name, values in like.items()}),
+            log_prior,
+            log_likelihood if len(log_likelihood) else None,
+        )
+        for left_out, pairs, theta, log_prior, log_likelihood in zip(
+            dataset["left_out"].to_numpy(),
+            split("pairs", "n_pairs"),
+            *(split(name, "n_draws") for name in ("theta", "log_prior", "log_likelihood")),
+            strict=True,
+        )
+    )
+
+
+def _by_chain(values: np.ndarray) -> np.ndarray:
+    return values.reshape(CHAINS, len(values) // CHAINS, *values.shape[1:])
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    return _by_chain(np.stack(arrays, axis=-1))

@@ -1,0 +1,1 @@
+"""Validation of a grid of systems, and its results."""

@@ -1,0 +1,150 @@
+"""Validation of every combination of models, features and durations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from bayes_fvc.data.selection import Where
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.trials import make_trials
+from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.parallel import as_finished
+from bayes_fvc.provenance import digest, to_json, versions
+from bayes_fvc.studies.results import Validation, load_validation
+from bayes_fvc.studies.rows import Row, Task, run_task
+from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
+from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.specs import ModelLike, resolve
+
+# Closed-form rows with fewer pairs than this, in all, finish before a worker process has started.
+_PAIRS_WORTH_PROCESSES = 300_000
+
+
+def validate(
+    tables: Tables,
+    model: ModelLike | list[ModelLike],
+    *,
+    features: Features = None,
+    feature_sets: Sequence[Features] | None = None,
+    where: Where = None,
+    seconds: float | Sequence[float] | None = None,
+    known_condition: str | None = None,
+    questioned_condition: str | None = None,
+    known_seconds: float | None = None,
+    questioned_seconds: float | None = None,
+    all_conditions: bool = False,
+    protocol: str | None = None,
+    pairs: str | None = None,
+    repeats: int = 1,
+    calibration: str | None = None,
+    intervals: bool = False,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+    output: str | Path | None = None,
+) -> Validation:
+    """Measure how good a system's LRs are on speakers that it has not seen.
+
+    A list of models, `feature_sets` and a list of `seconds` give a row for each combination.
+    `intervals` adds each trial's credible interval. With `output`, the results and the report are
+    saved in that folder, and so is each row as it finishes: a rerun does only the rows that are
+    missing or whose data or settings changed.
+    """
+    if features is not None and feature_sets is not None:
+        raise RefusalError("Give features or feature_sets, not both.")
+    tasks = []
+    for each, chosen, duration in product(
+        model if isinstance(model, list) else [model],
+        feature_sets or [features],
+        (list(seconds) or [None]) if isinstance(seconds, Sequence) else [seconds],
+    ):
+        spec = resolve(each)
+        settings = Settings.of(
+            spec,
+            known_condition=known_condition,
+            questioned_condition=questioned_condition,
+            known_seconds=known_seconds,
+            questioned_seconds=questioned_seconds,
+            protocol=protocol,
+            pairs=pairs,
+            repeats=repeats,
+            calibration=calibration,
+            seed=seed,
+        )
+        prepared = prepare(spec, tables, chosen, where, duration, columns)  # type: ignore[arg-type]
+        tasks.append(Task(prepared, settings, all_conditions, intervals))
+    return run_tasks(tasks, output)
+
+
+def run_tasks(tasks: Sequence[Task], output: str | Path | None = None) -> Validation:
+    """Run the tasks that `output` does not hold yet, and gather all their rows."""
+    for task in tasks:
+        _check(task)
+    saved = [Path(output, "rows", f"{_fingerprint(task)}.nc") for task in tasks] if output else []
+    if output:
+        Path(output, "rows").mkdir(parents=True, exist_ok=True)
+    rows = {number: found for number, path in enumerate(saved) if (found := _finished(path))}
+    # The largest first, so that no worker is left alone with one at the end.
+    waiting = sorted(set(range(len(tasks))) - set(rows), key=lambda number: -_effort(tasks[number]))
+    chosen = [tasks[number] for number in waiting]
+    processes = sum(map(_effort, chosen[1:])) >= _PAIRS_WORTH_PROCESSES
+    for position, finished in as_finished(run_task, chosen, "Validating", processes):
+        rows[waiting[position]] = finished
+        if output:
+            Validation(tuple(finished), versions()).save_netcdf(saved[waiting[position]])
+    result = Validation(tuple(row for number in sorted(rows) for row in rows[number]), versions())
+    if not result.filled:
+        raise RefusalError(
+            f"No pair of conditions can be validated. {rows[0][0].summary['refusal']}"
+        )
+    if output:
+        result.save(output)
+    return result
+
+
+def _check(task: Task) -> None:
+    """Refuse what is bound to fail before any time goes into sampling."""
+    settings, corpus = task.settings, task.prepared.corpus
+    refuse_too_large(corpus[0])
+    is_sampled = all(isinstance(model, SampledModel) for model in task.prepared.spec.models)
+    if task.intervals and (settings.protocol == "split" or not is_sampled):
+        raise RefusalError("--intervals needs hierarchical models and the leave-pair-out protocol.")
+    if not task.all_conditions:
+        make_trials(corpus, settings).refuse_too_few()
+    elif corpus[0].conditions == ("",):
+        raise RefusalError("--all-conditions needs a table with a 'condition' column.")
+    elif settings.known_condition or settings.questioned_condition:
+        raise RefusalError("--all-conditions tries every pair of conditions, so name none.")
+
+
+def _effort(task: Task) -> int:
+    """Estimate a task's cost in closed-form pairs. Sampling one feature costs about 100,000."""
+    prepared = task.prepared
+    sampled = sum(
+        len(part.features)
+        for model, part in zip(prepared.spec.models, prepared.corpus, strict=True)
+        if isinstance(model, SampledModel)
+    )
+    return 100_000 * sampled + len(prepared.corpus[0].speakers) * len(prepared.corpus[0])
+
+
+def _finished(path: Path) -> list[Row]:
+    try:
+        return list(load_validation(path).rows)
+    except RefusalError:  # absent or damaged, and either way to be done again
+        return []
+
+
+def _fingerprint(task: Task) -> str:
+    described = [task.prepared.describe(), task.settings, task.all_conditions, task.intervals]
+    return digest([np.array([to_json(described), to_json(versions()), _code_hash()])])[:32]
+
+
+@cache
+def _code_hash() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest(np.frombuffer(path.read_bytes(), np.uint8) for path in sources)

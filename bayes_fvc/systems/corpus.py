@@ -1,0 +1,213 @@
+"""From tables and a selection to the recordings that each part of a system works on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_fvc.data import columns as names
+from bayes_fvc.data.recordings import Kind, Recordings
+from bayes_fvc.data.score_tables import source_name
+from bayes_fvc.data.selection import (
+    LeftOut,
+    Where,
+    clause_column,
+    first_seconds,
+    left_out,
+    select_rows,
+    too_short,
+    where_clauses,
+)
+from bayes_fvc.data.table import Table, TableLike, parse_features, read_table
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
+from bayes_fvc.provenance import digest
+from bayes_fvc.systems.external import ExternalScores, featureless
+from bayes_fvc.systems.specs import Spec
+
+type Tables = TableLike | Sequence[TableLike]
+type Features = str | Sequence[str] | None
+
+MAX_SPEAKERS = 3000
+_KNOWN_NAMES: dict[Kind, tuple[str, ...]] = {
+    "counts": names.COUNT_FEATURES,
+    "measurements": (*names.F0_FEATURES, *names.RECOMMENDED_F0_FEATURES),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A system's models with their recordings, and an account of how those were chosen."""
+
+    spec: Spec
+    corpus: Corpus
+    left_out: tuple[LeftOut, ...]
+    inputs: tuple[dict[str, str], ...]  # each table's name and hash
+    where: tuple[str, ...]
+    seconds: float | None
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for part in self.corpus for feature in part.features]
+
+    def describe(self) -> dict[str, Any]:
+        """Return what says which system this is, and on which data."""
+        return {
+            "model": self.spec.name,
+            "features": self.features,
+            "seconds": self.seconds,
+            "where": self.where,
+            "n_speakers": len(self.corpus[0].speakers),
+            "n_recordings": len(self.corpus[0]),
+            "left_out": self.left_out,
+            "models": self.spec.describe(),
+            "inputs": self.inputs,
+        }
+
+
+def prepare(
+    spec: Spec,
+    tables: Tables,
+    features: Features = None,
+    where: Where = None,
+    seconds: float | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Prepared:
+    """Select each part's recordings. A fusion keeps the recordings that all its parts have."""
+    sources = sources_by_part(spec, tables)
+    read = {
+        number: read_table(source, columns)
+        for number, source in enumerate(sources)
+        if spec.models[number].kind != "scores"
+    }
+    if not read:
+        raise RefusalError(
+            "A table of scores is only fused with a model, as in hierarchical-poisson+scores. "
+            "To measure it alone, use the metrics command."
+        )
+    inputs = [{"table": table.source, "sha256": table.sha256} for table in read.values()]
+    chosen = _features_by_part(spec, read, features or spec.defaults.get("features"))
+    clauses, account = where_clauses(where), []
+    for clause in clauses:
+        having = [number for number, table in read.items() if clause_column(clause) in table.rows]
+        for number in having or list(read):
+            read[number], lost = select_rows(read[number], [clause])
+            account += lost
+    read = dict(zip(read, _with_shared_labels(list(read.values()), account), strict=True))
+    parts = {n: table.recordings(spec.models[n].kind, chosen[n]) for n, table in read.items()}
+    layout, models = next(iter(parts.values())), list(spec.models)
+    for number in sorted(set(range(len(models))) - set(read)):
+        models[number] = scores = ExternalScores.read(sources[number])
+        inputs.append(
+            {
+                "table": source_name(sources[number]),
+                "sha256": digest([scores.table.to_numpy(dtype=str)]),
+            }
+        )
+        parts[number] = featureless(layout)
+    corpus = tuple(parts[number] for number in range(len(models)))
+    for model in models:
+        if isinstance(model, ExternalScores):
+            corpus = _keep(corpus, model.covers(corpus[0]), "not in the table of scores", account)
+    seconds = spec.defaults.get("seconds") if seconds is None else seconds
+    if seconds is not None:
+        corpus = _cut(corpus, seconds, account)
+    return Prepared(
+        replace(spec, models=tuple(models)),
+        corpus,
+        tuple(account),
+        tuple(inputs),
+        tuple(clauses),
+        seconds,
+    )
+
+
+def sources_by_part(spec: Spec, tables: Tables) -> list[Any]:
+    """Give one model all the tables, and the parts of a fusion one each, in order."""
+    listed = list(tables) if isinstance(tables, list | tuple) else [tables]
+    if len(spec.models) == 1:
+        return [listed]
+    if len(listed) not in (1, len(spec.models)):
+        raise RefusalError(
+            f"{spec.name} fuses {len(spec.models)} models, but {len(listed)} tables were given. "
+            "Give one table for each, in the same order."
+        )
+    return listed * (len(spec.models) // len(listed))
+
+
+def refuse_too_large(reference: Recordings) -> None:
+    """Refuse at once a reference whose pairs of speakers would not fit in memory."""
+    if (n_speakers := len(reference.speakers)) > MAX_SPEAKERS:
+        raise RefusalError(
+            f"There are {n_speakers:,} speakers, and the limit is {MAX_SPEAKERS:,}: their pairs "
+            f"would need about {n_speakers**2 * BYTES_A_TRIAL / 1e9:,.0f} GB of memory. Choose fewer with --where."
+        )
+
+
+def _features_by_part(
+    spec: Spec, read: dict[int, Table], features: Features
+) -> dict[int, Features]:
+    named = parse_features(features)
+    if len(spec.models) == 1:
+        return {0: named or spec.features[0]}
+    chosen: dict[int, list[str]] = {number: [] for number in read}
+    for feature in named:
+        term = feature.split("+")[0]
+        having = [number for number, table in read.items() if term in table.rows]
+        kinds = [kind for kind, known in _KNOWN_NAMES.items() if term in known]
+        suited = [number for number in having if spec.models[number].kind in kinds]
+        for number in suited or having or list(read)[:1]:  # with none, the first part refuses it
+            chosen[number].append(feature)
+    return {number: chosen[number] or spec.features[number] for number in read}
+
+
+def _with_shared_labels(tables: list[Table], account: list[LeftOut]) -> list[Table]:
+    """Keep the recordings that every table has, with one condition and occasion for each."""
+    if len(tables) == 1:
+        return tables
+    key = [names.SPEAKER, names.RECORDING]
+    indexes = [pd.MultiIndex.from_frame(table.rows[key]) for table in tables]
+    everything = indexes[0].append(indexes[1:]).unique()
+    common = everything[np.all([everything.isin(index) for index in indexes], axis=0)]
+    if common.empty:
+        raise RefusalError(
+            f"{' and '.join(table.source for table in tables)} have no recording in common. "
+            "Fused tables must use the same speaker and recording ids."
+        )
+    before, after = (each.get_level_values(0).to_numpy() for each in (everything, common))
+    account += left_out("not in every fused table", before, after)
+    frames = [table.rows[index.isin(common)] for table, index in zip(tables, indexes, strict=True)]
+    for name in (names.CONDITION, names.OCCASION):
+        if given := [frame[[*key, name]] for frame in frames if name in frame]:
+            labels = pd.concat(given).drop_duplicates().set_index(key)[name]
+            for speaker, recording in labels.index[labels.index.duplicated()][:1]:
+                raise RefusalError(
+                    f"The fused tables give recording '{recording}' of '{speaker}' different "
+                    f"values of '{name}'. Make them agree."
+                )
+            frames = [
+                frame.drop(columns=name, errors="ignore").join(labels, on=key) for frame in frames
+            ]
+    return [Table.checked(frame, table.source) for frame, table in zip(frames, tables, strict=True)]
+
+
+def _cut(corpus: Corpus, seconds: float, account: list[LeftOut]) -> Corpus:
+    timed = timed_parts(corpus)
+    for number in timed:
+        first_seconds(corpus[number], seconds, "--seconds")
+    reach = np.all([corpus[number].reaches(seconds) for number in timed], axis=0)
+    corpus = _keep(corpus, reach, too_short(seconds), account)
+    return tuple(
+        part.cut(seconds) if number in timed else part for number, part in enumerate(corpus)
+    )
+
+
+def _keep(corpus: Corpus, kept: np.ndarray, reason: str, account: list[LeftOut]) -> Corpus:
+    if not kept.any():
+        raise RefusalError(f"No recording is left. Every one is {reason}.")
+    account += left_out(reason, corpus[0].speaker, corpus[0].speaker[kept])
+    return tuple(part.take(kept) for part in corpus)

@@ -1,0 +1,256 @@
+"""Models by name, by file or as objects, and fusions of them."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import runpy
+import tomllib
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bayes_fvc.closed_form.mvkd import Mvkd
+from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
+from bayes_fvc.closed_form.two_level_normal import TwoLevelNormal
+from bayes_fvc.data.reading import MEGABYTE, check_file, read_text
+from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.hierarchical.hierarchy import Hierarchy
+from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
+from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
+from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.scoring import Model
+from bayes_fvc.systems.external import ExternalScores
+
+type ModelLike = str | Path | Hierarchy | Model | Spec | tuple[ModelLike, ...]
+
+BUILT_IN: dict[str, Any] = {
+    model().name: model
+    for model in (
+        PoissonGamma,
+        Mvkd,
+        TwoLevelNormal,
+        HierarchicalPoisson,
+        HierarchicalMultinomial,
+        HierarchicalLtf0,
+        ExternalScores,
+    )
+}
+# What a model file may set besides its model, with each value's type.
+_FILE_KEYS: dict[str, Any] = {
+    "model": str,
+    "options": dict,
+    "priors": dict,
+    "features": list | str,
+    "seconds": int | float,
+    "protocol": str,
+    "pairs": str,
+    "calibration": str,
+    "bounded": bool,
+}
+_code_hashes: dict[type, str] = {}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The models that a system fuses, and the settings that its model files ask for."""
+
+    name: str
+    models: tuple[Model, ...]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    # The features that each model's file names, if it does.
+    features: tuple[Any, ...] = (None,)
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Return what rebuilds each model, and for a user's model the hash of its code."""
+        return [
+            {"model": model.name, "code_sha256": _code_hash(model), **model.settings()}
+            for model in self.models
+        ]
+
+
+def resolve(model: ModelLike) -> Spec:
+    """Read a name, `name:option=value`, a `.toml` or `.py` file, an object, or a fusion.
+
+    A fusion is `"A+B"` or a tuple.
+    """
+    if isinstance(model, Spec):
+        return model
+    if isinstance(model, tuple):
+        return _fused([resolve(part) for part in model])
+    if isinstance(model, Hierarchy):
+        return Spec(_with_options(model), (SampledModel(model),))
+    if not isinstance(model, str | Path):
+        return Spec(model.name, (model,))
+    text = str(model).strip()
+    if "+" in text and not Path(text).is_file():
+        return resolve(tuple(text.split("+")))
+    if text.lower().endswith(".toml"):
+        return _from_toml(Path(text))
+    name, colon, listed = text.rpartition(":")
+    if not (colon and "=" in listed):
+        name, listed = text, ""
+    return resolve(_configured(_find(name, Path()), _parse_options(listed), {}))
+
+
+def rebuild(described: Sequence[Mapping[str, Any]], given: ModelLike | None) -> tuple[Model, ...]:
+    """Reverse `Spec.describe`. A user's model must be `given` again, and must be unchanged."""
+    by_hash = {_code_hash(model): model for model in (resolve(given).models if given else ())}
+    models = []
+    for part in described:
+        if not part["code_sha256"]:
+            base = BUILT_IN[part["model"]]()
+        elif isinstance(found := by_hash.get(part["code_sha256"]), SampledModel):
+            base = found.hierarchy
+        else:
+            problem = "the one given is not that code" if given else "a system file holds no code"
+            raise RefusalError(
+                f"This system was fitted with your own model '{part['model']}', and {problem}. "
+                "Pass the unchanged file with --model FILE.py, or fit again."
+            )
+        models += resolve(_configured(base, part.get("options", {}), part.get("priors", {}))).models
+    return tuple(models)
+
+
+def _find(name: str, folder: Path) -> Any:
+    if name.lower().endswith(".py"):
+        check_file(folder / name, MEGABYTE)
+        path = (folder / name).resolve()
+        return _from_python(path, hashlib.sha256(read_text(path).encode()).hexdigest())
+    if name.lower() not in BUILT_IN:
+        raise RefusalError(
+            f"There is no model '{name}'. {suggest(name, BUILT_IN)} Or give a .toml or .py file."
+        )
+    return BUILT_IN[name.lower()]()
+
+
+def _configured(model: Any, options: Mapping[str, Any], priors: Mapping[str, Any]) -> Any:
+    if not isinstance(model, Hierarchy):
+        if options or priors:
+            raise RefusalError(f"{model.name} has no options and no priors. Remove them.")
+        return model
+    known = model.options()
+    for name, value in options.items():
+        if name not in known:
+            raise RefusalError(f"{model.name} has no option '{name}'. {suggest(name, known)}")
+        if isinstance(value, bool) != isinstance(known[name], bool) or isinstance(
+            value, str
+        ) != isinstance(known[name], str):
+            example = str(known[name]).lower()
+            raise RefusalError(f"The option '{name}' takes a value like {example}, not {value!r}.")
+    return replace(model, priors={**model.priors, **priors}, **options)
+
+
+def _parse_options(listed: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(listed.lower().replace("-", "_").replace(",", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        raise RefusalError(
+            f"The options '{listed}' cannot be read. Write them as recording_level=false."
+        ) from error
+
+
+def _from_toml(path: Path) -> Spec:
+    check_file(path, MEGABYTE)
+    try:
+        given = tomllib.loads(read_text(path))
+        for key, value in given.items():
+            if key not in _FILE_KEYS:
+                raise RefusalError(f"There is no key '{key}'. {suggest(key, _FILE_KEYS)}")
+            if not isinstance(value, _FILE_KEYS[key]):
+                raise RefusalError(f"'{key}' cannot be {value!r}.")
+        if "model" not in given:
+            raise RefusalError('It names no model. Add a line such as model = "mvkd".')
+        models = tuple(
+            _configured(
+                _find(name.strip(), path.parent), given.get("options", {}), given.get("priors", {})
+            )
+            for name in given["model"].split("+")
+        )
+    except (tomllib.TOMLDecodeError, RefusalError) as error:
+        raise RefusalError(f"{path}: {error}") from error
+    defaults = {key: given[key] for key in given.keys() - {"model", "options", "priors"}}
+    spec = replace(resolve(models), name=path.stem, defaults=defaults)
+    if len(models) > 1 or "features" not in defaults:
+        return spec
+    # Kept with the model, so that they still apply when this file is one part of a fusion.
+    return replace(spec, features=(defaults.pop("features"),))
+
+
+@cache
+def _from_python(path: Path, code_hash: str) -> Hierarchy:
+    module = f"bayes_fvc_model_{code_hash[:12]}"
+    try:
+        names = runpy.run_path(str(path), run_name=module)
+        defined = [
+            value
+            for value in names.values()
+            if isinstance(value, type)
+            and issubclass(value, Hierarchy)
+            and value.__module__ == module
+        ]
+        if len(defined) != 1:
+            raise RefusalError(
+                "it must define exactly one model class, such as a subclass of "
+                f"bayes_fvc.CountModel, and it defines {len(defined)}."
+            )
+        if "name" not in vars(defined[0]):
+            defined[0].name = path.stem
+        _code_hashes[defined[0]] = code_hash
+        return defined[0]()
+    except Exception as error:
+        lines = [
+            each.lineno
+            for each in traceback.extract_tb(error.__traceback__)
+            if each.filename == str(path)
+        ]
+        where = f", line {lines[-1]}" if lines else ""
+        raise RefusalError(f"{path.name}{where}: {error}") from error
+
+
+def _code_hash(model: Model) -> str:
+    kind = type(model.hierarchy if isinstance(model, SampledModel) else model)
+    if kind in BUILT_IN.values():
+        return ""
+    if kind in _code_hashes:
+        return _code_hashes[kind]
+    # A class from a notebook has no file, so its compiled methods stand for it.
+    methods = [each.__code__ for each in vars(kind).values() if inspect.isfunction(each)]
+    numbers = [
+        value for code in methods for value in code.co_consts if isinstance(value, int | float)
+    ]
+    content = repr(
+        [kind.__qualname__, [(code.co_code, code.co_names) for code in methods], numbers]
+    )
+    return hashlib.sha256(content.encode()).hexdigest()
+
+
+def _with_options(model: Hierarchy) -> str:
+    usual = type(model)().options()
+    changed = [
+        f"{name}={str(value).lower()}"
+        for name, value in model.options().items()
+        if value != usual[name]
+    ]
+    return ":".join([model.name, ",".join(changed)] if changed else [model.name])
+
+
+def _fused(specs: list[Spec]) -> Spec:
+    defaults: dict[str, Any] = {}
+    for spec in specs:
+        for key, value in spec.defaults.items():
+            if defaults.setdefault(key, value) != value:
+                raise RefusalError(
+                    f"The fused model files disagree on '{key}': {defaults[key]} or {value}. "
+                    "Make them agree, or fuse their models by name."
+                )
+    return Spec(
+        "+".join(spec.name for spec in specs),
+        tuple(model for spec in specs for model in spec.models),
+        defaults,
+        tuple(features for spec in specs for features in spec.features),
+    )

@@ -1,0 +1,148 @@
+"""A fitted system: its models with their reference, saved and loaded as one file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.selection import Where
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.trials import Corpus, find_condition
+from bayes_fvc.netcdf import load_tree, save_tree, stamped
+from bayes_fvc.provenance import plain, versions
+from bayes_fvc.scoring import Fitted
+from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
+from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.specs import ModelLike, Spec, rebuild, resolve
+
+if TYPE_CHECKING:
+    from bayes_fvc.inference.fitted import SampledFit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class System:
+    """What `fit` returns, and `score` and `compare` take."""
+
+    spec: Spec
+    fits: tuple[Fitted, ...]
+    settings: Settings
+    # The model, features, selection, inputs, population and versions, fit for JSON.
+    about: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return (
+            f"<System {self.spec.name} on {', '.join(self.about['features'])}: "
+            f"{self.about['n_speakers']} speakers, {self.about['n_recordings']} recordings>"
+        )
+
+    @property
+    def corpus(self) -> Corpus:
+        return tuple(fit.reference for fit in self.fits)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the system is, how it was made, and its diagnostics."""
+        diagnostics = [fit.diagnostics() for fit in self.fits]
+        return plain(self.about | {"settings": self.settings, "diagnostics": diagnostics})
+
+    def to_xarray(self) -> xr.DataTree:
+        """Return the tree that `save` writes and ArviZ reads. A fusion has a `part_N` for each."""
+        trees = [fit.to_tree() for fit in self.fits]
+        for tree, fit in zip(trees, self.fits, strict=True):
+            tree["reference"] = xr.DataTree(fit.reference.to_dataset())
+        by_part = {f"part_{number}": tree for number, tree in enumerate(trees, start=1)}
+        whole = trees[0] if len(trees) == 1 else xr.DataTree(children=by_part)
+        return stamped(whole, "system", self.about | {"settings": self.settings})
+
+    def save(self, path: str | Path) -> None:
+        """Write the system as netCDF, atomically."""
+        save_tree(self.to_xarray(), path)
+
+    def simulate(self, like: Recordings | None = None, seed: int = 0) -> pd.DataFrame:
+        """Simulate new speakers from the fitted model, laid out as `like` or as the reference."""
+        if len(self.fits) > 1:
+            raise RefusalError("A fusion has no joint model to simulate from. Fit one part alone.")
+        design = self.fits[0].reference if like is None else like
+        return self.fits[0].simulate(design, np.random.default_rng(seed)).to_frame()
+
+    def sampled(self, purpose: str) -> list[SampledFit]:
+        """Return the fits, if every one has a posterior."""
+        from bayes_fvc.inference.fitted import SampledFit
+
+        fits = [fit for fit in self.fits if isinstance(fit, SampledFit)]
+        if len(fits) < len(self.fits):
+            raise RefusalError(
+                f"{purpose} needs a posterior, and {self.spec.name} has a part without one. "
+                "Use hierarchical models."
+            )
+        return fits
+
+
+def fit(
+    tables: Tables,
+    model: ModelLike,
+    *,
+    features: Features = None,
+    where: Where = None,
+    seconds: float | None = None,
+    known_condition: str | None = None,
+    questioned_condition: str | None = None,
+    known_seconds: float | None = None,
+    questioned_seconds: float | None = None,
+    calibration: str | None = None,
+    population: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> System:
+    """Fit a model, or a fusion, to a reference corpus.
+
+    The conditions and the known and questioned seconds do not change the fit. They are kept as
+    the defaults of `score`. `population` describes the reference in a case's report.
+    """
+    spec = resolve(model)
+    settings = Settings.of(
+        spec,
+        known_condition=known_condition,
+        questioned_condition=questioned_condition,
+        known_seconds=known_seconds,
+        questioned_seconds=questioned_seconds,
+        calibration=calibration,
+        seed=seed,
+    )
+    prepared = prepare(spec, tables, features, where, seconds, columns)
+    for condition in filter(None, (known_condition, questioned_condition)):
+        find_condition(condition, prepared.corpus[0].conditions)
+    return fit_prepared(prepared, settings, population)
+
+
+def fit_prepared(prepared: Prepared, settings: Settings, population: str | None = None) -> System:
+    """Fit every part to recordings that are already selected."""
+    refuse_too_large(prepared.corpus[0])
+    fits = tuple(
+        model.fit(part, settings.seed)
+        for model, part in zip(prepared.spec.models, prepared.corpus, strict=True)
+    )
+    about = prepared.describe() | {"population": population, "versions": versions()}
+    return System(prepared.spec, fits, settings, plain(about))
+
+
+def load_system(path: str | Path | System, model: ModelLike | None = None) -> System:
+    """Open a saved system. One fitted with your own model needs that `model` again."""
+    if isinstance(path, System):
+        return path
+    tree, about = load_tree(path, "system")
+    models = rebuild(about["models"], model)
+    nodes = [tree] if len(models) == 1 else [tree[f"part_{n + 1}"] for n in range(len(models))]
+    fits = tuple(
+        each.restore(Recordings.from_dataset(node["reference"].to_dataset()), node)  # type: ignore[arg-type]
+        for each, node in zip(models, nodes, strict=True)
+    )
+    settings = Settings(**about.pop("settings"))
+    features = tuple(fit.reference.features for fit in fits)
+    return System(Spec(about["model"], models, features=features), fits, settings, about)
