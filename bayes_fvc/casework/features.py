@@ -13,6 +13,7 @@ def describe_features(
     questioned: Recordings,
     trial_known: Recordings,
     trial_questioned: Recordings,
+    *,
     log10_lr: dict[str, float],
 ) -> list[dict[str, Any]]:
     """Place each feature of the case among the matched trials.
@@ -20,12 +21,14 @@ def describe_features(
     Typicality is each side's percentile among the trials' recordings. Similarity is the share of
     same-speaker and of different-speaker trials whose sides are at least as close as the case's.
     """
+    if not known.features:
+        return []
     first, second, firsts, seconds = map(
         _levels, (known, questioned, trial_known, trial_questioned)
     )
     same = trial_known.sample_speaker[:, None] == trial_questioned.sample_speaker
     # Square roots give counts about the same scatter at every rate.
-    steady = np.sqrt if known.kind == "counts" else np.asarray
+    steady: Any = np.sqrt if known.kind == "counts" else np.asarray
     described = []
     for column, feature in enumerate(known.features):
         x, y, xs, ys = first[0, column], second[0, column], firsts[:, column], seconds[:, column]

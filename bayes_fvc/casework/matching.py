@@ -42,9 +42,9 @@ def match(reference: Corpus, known: Corpus, questioned: Corpus) -> Match:
     if available < MIN_SPEAKERS:
         raise RefusalError(_too_few(reference[0], known[0], questioned[0], available))
     needed = max(MIN_SPEAKERS, _SHARE_OF_SPEAKERS * available)
-    options = list(_cuts(reference, known, questioned, longest_first[:most], needed))
+    order = longest_first[:most]
     for least in (needed, MIN_SPEAKERS):
-        for cut_known, cut_questioned in options:
+        for cut_known, cut_questioned in _cuts(reference, known, questioned, order, needed):
             for slack in _SLACKS:
                 roles = _roles(reference, cut_known, cut_questioned, slack, slack)
                 if _speakers(reference, *roles) >= least:
@@ -145,8 +145,10 @@ def _cut_notes(name: str, whole: Corpus, cut: Corpus, trials: Corpus) -> Iterato
             )
         if not 1 / _SLACKS[0] <= validated / used <= _SLACKS[0]:
             yield (
-                f"The {name} {after.kind} have {used:.0f} {after.unit}, but the validation's typically "
-                f"have {validated:.0f}, because only whole rows can be cut. Shorter rows would match better."
+                f"The {name} {after.kind} have {used:.0f} {after.unit}, but the validation's "
+                f"typically have {validated:.0f}, because only whole rows can be cut. "
+                + ("The validation may flatter the method. " if validated > used else "")
+                + "Shorter rows would match better."
             )
 
 
@@ -179,6 +181,7 @@ def _no_duration(reference: Corpus, known: Corpus, questioned: Corpus) -> str:
         if part.features
     ]
     return (
-        f"The reference cannot match this case's durations, so it gives no LR: {'; '.join(lengths)}. "
-        "Only whole rows can be cut, so use shorter periods in whichever has the longer rows."
+        f"The reference cannot match this case's durations, so it gives no LR: "
+        f"{'; '.join(lengths)}. Only whole rows can be cut, so use shorter periods in whichever "
+        "has the longer rows."
     )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,7 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.selection import first_seconds
 from bayes_fvc.data.table import Table, TableLike, read_table
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.trials import Corpus
+from bayes_fvc.evaluation.trials import Corpus, find_condition
 from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import featureless
@@ -37,8 +40,11 @@ class SideOptions:
 class Side:
     """One side of a case, for every part of the system."""
 
-    name: str
+    options: SideOptions
     parts: Corpus
+    uncut: Corpus  # before `options.seconds`
+    stated_conditions: tuple[str, ...]
+    sources: tuple[Any, ...]
     inputs: tuple[dict[str, str], ...]
     notes: tuple[str, ...]
 
@@ -47,14 +53,79 @@ def read_side(
     sources: Tables, reference: Corpus, options: SideOptions, columns: Mapping[str, str] | None
 ) -> Side:
     """Give each part the files that have its features, and check them against its reference."""
-    listed = list(sources) if isinstance(sources, list | tuple) else [sources]
-    raw = [each for each in listed if isinstance(each, str | Path) and is_extractable(each)]
+    listed: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
+    given, notes = _read_parts(listed, reference, options, columns)
+    what, parts, cut = f"the {options.name} side", {}, {}
+    for number, table in given.items():
+        part = reference[number]
+        recordings = table.recordings(part.kind, part.features)
+        notes += _unknowns(recordings, part, table.source)
+        parts[number] = on_reference_terms(recordings, part, what)
+        cut[number] = parts[number].take_rows(_rows_wanted(recordings, options))
+    own = {condition for part in parts.values() for condition in part.conditions if condition}
+    stated = tuple(sorted(own)) or ((options.condition,) if options.condition else ())
+    used, uncut = (_aligned(each, reference, options) for each in (cut, parts))
+    if stated and reference[0].conditions == ("",):
+        notes.append(
+            f"The {options.name} side is in the condition '{', '.join(stated)}', but the reference "
+            "does not state its conditions, so the validation could not be matched on them."
+        )
+    inputs = [file_input(options.name, each) for each in listed if isinstance(each, str | Path)]
+    if len(inputs) < len(listed):
+        inputs += [
+            {"side": options.name, "table": table.source, "sha256": table.sha256}
+            for table in given.values()
+        ]
+    return Side(options, used, uncut, stated, tuple(listed), tuple(inputs), tuple(notes))
+
+
+def file_input(side: str, path: str | Path) -> dict[str, str]:
+    """Identify a file by its bytes, so that anyone can check an exhibit against the report."""
+    with Path(path).open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"side": side, "file": str(path), "sha256": sha256}
+
+
+def refuse_self_comparison(known: Side, questioned: Side) -> None:
+    """Refuse a recording that stands on both sides, or twice among the known ones."""
+    # Two speakers may share a file, each with a tier or a channel.
+    picks = {(side.options.tier, side.options.channel) for side in (known, questioned)}
+    same_source = len(picks) == 1 and any(
+        _is_same_source(first, second) for first in known.sources for second in questioned.sources
+    )
+    for first, second in zip(known.uncut, questioned.uncut, strict=True):
+        same_id = (first.speaker == second.speaker[0]) & (first.recording == second.recording[0])
+        if same_source or same_id.any() or find_copy(first, second):
+            raise RefusalError(
+                f"The questioned recording '{second.recording[0]}' is also a known one, by its "
+                "file, id or values. A recording is never compared with itself: give another."
+            )
+        for at in range(1, len(first)):
+            if copy := find_copy(first.take([at]), first.take(np.arange(at))):
+                raise RefusalError(
+                    f"The known recordings '{copy[0]}' and '{copy[1]}' have the same values. "
+                    "Give that recording once."
+                )
+
+
+def _is_same_source(first: Any, second: Any) -> bool:
+    if isinstance(first, str | Path) and isinstance(second, str | Path):
+        return Path(first).samefile(second)
+    return first is second
+
+
+def _read_parts(
+    listed: list[Any], reference: Corpus, options: SideOptions, columns: Mapping[str, str] | None
+) -> tuple[dict[int, Table], list[str]]:
+    """Return a table for each part that needs one, and what the extraction has to say."""
+    is_raw = [isinstance(each, str | Path) and is_extractable(each) for each in listed]
+    raw = list(compress(listed, is_raw))
     tables = [
         _case_table(each, options.name, columns)
-        for each in listed
-        if not any(each is one for one in raw)
+        for each, skipped in zip(listed, is_raw, strict=True)
+        if not skipped
     ]
-    what, parts, inputs, notes, used = f"the {options.name} side", {}, [], [], set()
+    given, notes, used = {}, [], set()
     for number, part in enumerate(reference):
         if part.kind == "scores":
             continue
@@ -67,47 +138,28 @@ def read_side(
             own.append(Table.checked(frame.assign(speaker=options.name), source))
         if not own:
             raise RefusalError(
-                f"No {options.name} file has the system's {part.kind} ({', '.join(part.features)}). "
-                "Give a table with these columns, or a file that extract reads."
+                f"No {options.name} file has the system's {part.kind} "
+                f"({', '.join(part.features)}). Give a table with these columns, or a file that "
+                "extract reads."
             )
         used |= {id(each) for each in (*own, *files)}
-        table = read_table(own)
-        inputs.append({"side": options.name, "table": table.source, "sha256": table.sha256})
-        recordings = table.recordings(part.kind, part.features)
-        if options.seconds is not None:
-            recordings = _cut(recordings, options.seconds, options.name)
-        if part.extraction and not recordings.extraction:
-            notes.append(f"Nothing shows that {table.source} was measured as the reference was.")
-        parts[number] = on_reference_terms(recordings, part, what)
+        given[number] = read_table(own)
     for each in (*tables, *raw):
         if id(each) not in used:
             source = each.source if isinstance(each, Table) else each
             raise RefusalError(f"{source} has none of the system's features. Leave it out.")
-    aligned = _aligned(list(parts.values()), reference[0], options)
-    by_number = dict(zip(parts, aligned, strict=True))
-    whole = tuple(
-        by_number.get(number) or featureless(aligned[0]) for number in range(len(reference))
-    )
-    return Side(options.name, whole, tuple(inputs), tuple(dict.fromkeys(notes)))
+    return given, notes
 
 
-def refuse_self_comparison(known: Side, questioned: Side) -> None:
-    """Refuse a recording that stands on both sides, or twice among the known ones."""
-    same_input = {each["sha256"] for each in known.inputs} & {
-        each["sha256"] for each in questioned.inputs
-    }
-    for first, second in zip(known.parts, questioned.parts, strict=True):
-        same_id = (first.speaker == second.speaker[0]) & (first.recording == second.recording[0])
-        if same_input or same_id.any() or find_copy(first, second):
-            raise RefusalError(
-                f"The questioned recording '{second.recording[0]}' is also a known one, by its id "
-                "or its values. A recording is never compared with itself."
-            )
-        for at in range(1, len(first)):
-            if copy := find_copy(first.take([at]), first.take(np.arange(at))):
-                raise RefusalError(
-                    f"The known recordings '{copy[0]}' and '{copy[1]}' have the same values. Give it once."
-                )
+def _unknowns(case: Recordings, reference: Recordings, source: str) -> Iterator[str]:
+    if bool(reference.extraction) != bool(case.extraction):
+        yield f"Nothing shows that {source} was measured as the reference was."
+    if case.unit != reference.unit:
+        lacking = source if case.unit == "rows" else "The reference"
+        yield (
+            f"{lacking} has no 'seconds' column, so the replicates of {source} are taken to be as "
+            "long as the reference's."
+        )
 
 
 def _case_table(source: TableLike, side: str, columns: Mapping[str, str] | None) -> Table:
@@ -139,18 +191,20 @@ def _tables_for(number: int, reference: Corpus, tables: list[Table]) -> list[Tab
     return [own[rivals.index(number)]] if len(own) == len(rivals) > 1 else own
 
 
-def _cut(recordings: Recordings, seconds: float, side: str) -> Recordings:
-    cut = first_seconds(recordings, seconds, f"--{side}-seconds")
-    if len(cut) < len(recordings):
+def _rows_wanted(recordings: Recordings, options: SideOptions) -> np.ndarray:
+    seconds, option = options.seconds, f"--{options.name}-seconds"
+    if seconds is None:
+        return np.ones(len(recordings.values), dtype=bool)
+    if len(first_seconds(recordings, seconds, option)) < len(recordings):
         raise RefusalError(
-            f"Not every {side} recording has {seconds:g} s in whole rows. Ask for less."
+            f"Not every {options.name} recording has {seconds:g} s in whole rows. Ask for less."
         )
-    return cut
+    return recordings.rows_within(seconds)
 
 
-def _aligned(
-    parts: list[Recordings], reference: Recordings, options: SideOptions
-) -> list[Recordings]:
+def _aligned(by_number: dict[int, Recordings], reference: Corpus, options: SideOptions) -> Corpus:
+    """Return every part, with one speaker, the same recordings and the reference's conditions."""
+    parts = list(by_number.values())
     first = parts[0]
     for part in parts:
         if len(part.speakers) > 1:
@@ -172,5 +226,11 @@ def _aligned(
     if len(labels) > 1:
         raise RefusalError(f"The {options.name} tables give one recording different conditions.")
     what, option = f"the {options.name} side", f"--{options.name}-condition"
-    labelled = [part.relabelled(next(iter(labels), part.condition)) for part in parts]
-    return [with_conditions(part, reference, options.condition, what, option) for part in labelled]
+    labelled = first.relabelled(next(iter(labels), first.condition))
+    if options.condition:
+        find_condition(options.condition, reference[0].conditions)
+    layout = with_conditions(labelled, reference[0], options.condition, what, option)
+    return tuple(
+        by_number.get(number, featureless(layout)).relabelled(layout.condition)
+        for number in range(len(reference))
+    )

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_fvc.atomic import replacing
+from bayes_fvc.casework.wording import log10_decimals
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.provenance import to_json
 from bayes_fvc.systems.trial_table import trial_frame
@@ -23,15 +24,18 @@ class Case:
     trials: xr.Dataset
 
     def __repr__(self) -> str:
+        return f"{self.statement}\nlog10 LR {self._rounded()}"
+
+    def _rounded(self) -> str:
+        form = f".{log10_decimals(self.summary['unbounded_interval'])}f"
         lower, upper = self.interval
-        return f"{self.statement}\nlog10 LR {self.log10_lr:.2f} (95% interval {lower:.2f} to {upper:.2f})"
+        return f"{self.log10_lr:z{form}} (95% interval {lower:z{form}} to {upper:z{form}})"
 
     def _repr_html_(self) -> str:
-        lower, upper = self.interval
         rows = {
             "statement": self.statement,
-            "log10 LR": f"{self.log10_lr:.2f} ({lower:.2f} to {upper:.2f})",
-            "validation Cllr": f"{self.summary['validation']['cllr']:.3f}",
+            "log10 LR": self._rounded(),
+            "validation Cllr": f"{self.summary['validation']['cllr']:.2f}",
             "notes": " ".join(self.summary["notes"]),
         }
         with pd.option_context("display.max_colwidth", None):
@@ -45,7 +49,8 @@ class Case:
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of `log10_lr`, from the reference, calibration and Monte Carlo error."""
-        return tuple(self.summary["interval"])
+        lower, upper = self.summary["interval"]
+        return lower, upper
 
     @property
     def statement(self) -> str:

@@ -18,7 +18,11 @@ _FILLED_PAUSES = {"um", "uh"}
 _TIDIED_AWAY = _FILLED_PAUSES | {"repetition", "partial"}
 
 
-def refuse_outliers(case: Recordings, reference: Recordings, side: str) -> None:
+def refuse_outliers(known, questioned, reference):
+    _one(known, reference, "known"); _one(questioned, reference, "questioned")
+
+
+def _one(case: Recordings, reference: Recordings, side: str) -> None:
     """Refuse measurements far outside the reference, where a model would only extrapolate."""
     if case.kind != "measurements":
         return

@@ -4,13 +4,20 @@ import math
 
 from bayes_fvc.errors import RefusalError
 
+TELLS_NOTHING = "The method tells nothing in this case, so it supports neither proposition."
+# An interval of a log10 LR that is narrower than this supports one more digit.
+_NARROW = math.log10(2)
+_LARGEST_LOG10 = 300
+
 
 def propositions(population: str | None) -> dict[str, str]:
     """Return the two propositions whose support the LR compares."""
-    described = population or "the population that the reference corpus represents"
+    described = "the population that the reference corpus represents"
+    if population:
+        described = f"this population: {population.rstrip('.')}"
     return {
         "same_speaker": "The known speaker made the questioned recording.",
-        "different_speaker": f"Someone else made it, from this population: {described.rstrip('.')}.",
+        "different_speaker": f"Someone else made it, from {described}.",
     }
 
 
@@ -18,12 +25,18 @@ def rounded_lr(log10_lr: float, interval: tuple[float, float]) -> float:
     """Return the LR, or its inverse if it is below 1, to the digits that its interval supports.
 
     That is two digits where the interval spans less than a factor of 2 or the LR is under 3, and
-    otherwise one. The last digit is rounded towards 1, so the words never claim more than the number.
+    otherwise one. It is rounded towards 1, so the words never claim more than the number. Give the
+    interval before any bounds: a bound narrows it without making the LR any surer.
     """
-    strength = 10 ** abs(log10_lr)
-    digits = 2 if strength < 3 or interval[1] - interval[0] < math.log10(2) else 1
-    unit = 10.0 ** (math.floor(abs(log10_lr)) - digits + 1)
-    return round(math.floor(strength / unit + 1e-9) * unit, 1)
+    size = min(abs(log10_lr), _LARGEST_LOG10)
+    digits = 2 if 10**size < 3 or interval[1] - interval[0] < _NARROW else 1
+    unit = 10.0 ** (math.floor(size) - digits + 1)
+    return round(math.floor(10**size / unit + 1e-9) * unit, 1)
+
+
+def log10_decimals(interval: tuple[float, float]) -> int:
+    """Return the decimals of a log10 LR that its interval, before any bounds, supports."""
+    return 2 if interval[1] - interval[0] < _NARROW else 1
 
 
 def statement(log10_lr: float, interval: tuple[float, float]) -> str:

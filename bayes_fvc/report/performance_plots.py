@@ -152,18 +152,21 @@ def plot_by_speaker(
     known_speaker: np.ndarray,
     questioned_speaker: np.ndarray,
     ax: Axes | None = None,
+    ids: np.ndarray | None = None,
 ) -> Axes:
     """Draw each speaker's same-speaker LR beside their different-speaker LRs, worst first.
 
-    A speaker's different-speaker trials are those with them on either side.
+    A speaker's different-speaker trials are those with them on either side. With `ids`, the
+    speakers are given as positions in it, which is far quicker for many trials.
     """
-    ids = [np.asarray(side).astype(str) for side in (known_speaker, questioned_speaker)]
-    known, questioned, n = number_speakers(*ids)
+    sides = [np.asarray(side) for side in (known_speaker, questioned_speaker)]
+    if ids is None:
+        sides = [side.astype(str) for side in sides]
+    known, questioned, n = number_speakers(*sides)
     scores, same = checked(log10_lr, known == questioned)
-    names = np.empty(n, dtype=object)
-    for side, codes in zip(ids, (known, questioned), strict=True):
-        present, where = np.unique(codes, return_index=True)
-        names[present] = side[where]
+    names = np.empty(n, dtype=sides[0].dtype if ids is not None else np.result_type(*sides))
+    names[known], names[questioned] = sides
+    names = names if ids is None else ids[names]
     own = _shares_by_speaker(scores[same], known[same], n, [0.5])[:, 0]
     both_sides = np.concatenate([known[~same], questioned[~same]])
     others = _shares_by_speaker(np.tile(scores[~same], 2), both_sides, n, [0.05, 0.5, 0.95])

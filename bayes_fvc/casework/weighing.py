@@ -1,0 +1,179 @@
+"""Raw evidence to a calibrated, bounded LR, by the validation that matches its case."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xarray as xr
+
+from bayes_fvc.evaluation.calibration import (
+    Calibration,
+    calibrate_leaving_pairs_out,
+    fit_calibration,
+)
+from bayes_fvc.evaluation.metrics import cllr
+from bayes_fvc.evaluation.protocols import raw_scores
+from bayes_fvc.evaluation.trials import TrialSet
+from bayes_fvc.provenance import digest
+from bayes_fvc.scoring import Evidence
+from bayes_fvc.studies.rows import figures, fusion_figures, occasion_notes
+from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.system import System
+from bayes_fvc.systems.trial_table import INTERVAL, trial_dataset
+
+_RAW_DRAWS, _CALIBRATION_DRAWS = 1000, 200
+_LARGEST_LOG10 = 300
+_TRIALS_REMEMBERED = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class CaseValidation:
+    """All that cases with the same trials have in common."""
+
+    figures: dict[str, Any]
+    calibration: Calibration
+    alone: tuple[Calibration, ...]  # of each model of a fusion
+    bounds: tuple[float, float]
+    trials: xr.Dataset
+    notes: tuple[str, ...]
+
+
+_remembered: WeakKeyDictionary[System, dict[tuple, CaseValidation]] = WeakKeyDictionary()
+
+
+def validation_for(
+    system: System, trials: TrialSet, models: Sequence[int], settings: Settings
+) -> CaseValidation:
+    """Validate these models of a system, unless an earlier case with it had the very same trials."""
+    # A trial recording keeps its first rows, so their number says which they are.
+    layout = digest(
+        array
+        for side in (*trials.known, *trials.questioned)
+        for array in (np.array(len(side)), side.speaker, side.recording, side.n_rows)
+    )
+    key, recent = (layout, tuple(models), settings), _remembered.setdefault(system, {})
+    found = recent[key] = recent.pop(key, None) or _validate(system, trials, models, settings)
+    while sum(each.trials.sizes["trial"] for each in recent.values()) > _TRIALS_REMEMBERED:
+        del recent[next(iter(recent))]
+    return found
+
+
+def weigh(
+    validation: CaseValidation, evidence: Sequence[Evidence], is_usable: bool, seed: int
+) -> dict[str, Any]:
+    """Calibrate and bound the evidence. If it is not usable, or the method is no use, LR is 1."""
+    raw = np.concatenate([each.log10_lr for each in evidence])
+    unbounded = validation.calibration.apply(raw[None]).item()
+    is_informative = is_usable and validation.figures["cllr"] < 1
+    bounds = validation.bounds if is_informative else (0.0, 0.0)
+    uncertainty, raw_interval = _uncertainty(evidence, validation.calibration, seed)
+    lower, upper = uncertainty.pop("together")
+    # The LR weighs draws unequally, so it can lie outside their central 95%.
+    unbounded_interval = (min(lower, unbounded), max(upper, unbounded))
+    log10_lr, *interval = np.clip([unbounded, *unbounded_interval], *bounds) + 0.0
+    summary = {
+        "log10_lr": log10_lr,
+        "interval": interval,
+        "bounded": log10_lr != unbounded,
+        "lr": 10 ** min(log10_lr, _LARGEST_LOG10),
+        "decibans": 10 * log10_lr,
+        "raw_log10_lr": raw.sum(),
+        "raw_interval": raw_interval,
+        "mcse": math.hypot(*(each.mcse for each in evidence)),
+        "unbounded_log10_lr": unbounded,
+        "unbounded_interval": unbounded_interval,
+        "bounds": bounds,
+        "informative": is_informative,
+        "uncertainty": uncertainty,
+        "prior_sensitivity": _prior_sensitivity(evidence),
+        "validation": validation.figures,
+    }
+    if validation.alone:
+        summary["multiplied_log10_lr"] = sum(
+            calibration.apply(each.log10_lr[None]).item()
+            for calibration, each in zip(validation.alone, evidence, strict=True)
+        )
+    return summary
+
+
+def _validate(
+    system: System, trials: TrialSet, models: Sequence[int], settings: Settings
+) -> CaseValidation:
+    method = settings.calibration
+    trials = replace(
+        trials,
+        known=tuple(trials.known[number] for number in models),
+        questioned=tuple(trials.questioned[number] for number in models),
+    )
+    outcome = raw_scores([system.fits[number] for number in models], trials)
+    outcome = replace(outcome, calibrated=calibrate_leaving_pairs_out(outcome.scored, method))
+    result = figures([outcome], settings.seed)
+    bounds = (-math.inf, math.inf)
+    if settings.bounded:
+        bounds = (result["elub_lower_log10"], result["elub_upper_log10"])
+    result["cllr_bounded"] = cllr(outcome.calibrated.clip(*bounds), outcome.scored.same_speaker)
+    alone = []
+    if len(models) > 1:
+        result |= fusion_figures(outcome, [system.spec.models[at].name for at in models], method)
+        alone = [
+            fit_calibration(outcome.of_models([at]).scored, method) for at in range(len(models))
+        ]
+    return CaseValidation(
+        result,
+        fit_calibration(outcome.scored, method),
+        tuple(alone),
+        bounds,
+        trial_dataset(trials, [outcome]),
+        (*_weakness_notes(result), *occasion_notes(trials), *outcome.notes),
+    )
+
+
+def _weakness_notes(result: dict[str, Any]) -> list[str]:
+    if result["cllr"] >= 1:
+        return [
+            "Under this case's conditions the validation's Cllr is not below 1, so the method "
+            "tells nothing here, and the LR is 1."
+        ]
+    if result["intervals"]["cllr"][1] >= 1:
+        return [
+            "The interval of the validation's Cllr reaches 1, so the method may tell nothing "
+            "under this case's conditions."
+        ]
+    return []
+
+
+def _uncertainty(
+    evidence: Sequence[Evidence], calibration: Calibration, seed: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return the calibrated log10 LR's 95% intervals by source, and the raw one's."""
+    rng = np.random.default_rng(seed)
+    raw = np.concatenate([each.log10_lr for each in evidence])
+    by_reference = np.hstack([rng.choice(each.log10_lr_draws, _RAW_DRAWS) for each in evidence])
+    errors = np.concatenate([np.full(len(each.log10_lr), each.mcse) for each in evidence])
+    noise = errors * rng.standard_normal(by_reference.shape)
+    drawn = calibration.draws(np.vstack([raw, by_reference + noise]), _CALIBRATION_DRAWS, seed)
+    by_source = {
+        "reference": calibration.apply(by_reference),
+        "calibration": drawn[:, 0],
+        "monte_carlo": calibration.apply(raw + noise),
+        "together": drawn[:, 1:],
+    }
+    intervals = {source: np.quantile(values, INTERVAL) for source, values in by_source.items()}
+    return intervals, np.quantile(by_reference.sum(axis=1), INTERVAL)
+
+
+def _prior_sensitivity(evidence: Sequence[Evidence]) -> dict[str, Any] | None:
+    sampled = [each for each in evidence if each.by_prior_power]
+    if not sampled:
+        return None
+    powers = sorted(sampled[0].by_prior_power)
+    shifts = [
+        sum(each.by_prior_power[power] - each.log10_lr.sum() for each in sampled)
+        for power in powers
+    ]
+    return {"powers": powers, "raw_log10_lr_shifts": shifts, "largest": max(map(abs, shifts))}
