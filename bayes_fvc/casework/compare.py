@@ -11,6 +11,7 @@ from typing import Any
 from bayes_fvc.casework import wording
 from bayes_fvc.casework.features import describe_features
 from bayes_fvc.casework.matching import Match, match, typical_duration
+from bayes_fvc.casework.outliers import refuse_outliers
 from bayes_fvc.casework.reading import (
     Side,
     SideOptions,
@@ -19,7 +20,7 @@ from bayes_fvc.casework.reading import (
     refuse_self_comparison,
 )
 from bayes_fvc.casework.result import Case
-from bayes_fvc.casework.screening import refuse_outliers, tidied_note
+from bayes_fvc.casework.tidying import tidied_note
 from bayes_fvc.casework.weighing import validation_for, weigh
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import plain, versions
@@ -90,10 +91,10 @@ def compare(
         *([_OUTSIDE_SCORES] if len(scores) else []),
         *validation.notes,
     ]
+    rounded = wording.rounded_lr(result["log10_lr"], result["unbounded_interval"], result["bounds"])
     result |= {
-        "statement": wording.statement(result["log10_lr"], result["unbounded_interval"])
-        if result["informative"]
-        else wording.TELLS_NOTHING,
+        "statement": wording.statement(rounded) if result["informative"] else wording.TELLS_NOTHING,
+        "rounded_lr": rounded,
         "notes": list(dict.fromkeys(notes)),
         "propositions": wording.propositions(population),
         "population": population,

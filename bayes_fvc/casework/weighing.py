@@ -49,7 +49,7 @@ _remembered: WeakKeyDictionary[System, dict[tuple, CaseValidation]] = WeakKeyDic
 def validation_for(
     system: System, trials: TrialSet, models: Sequence[int], settings: Settings
 ) -> CaseValidation:
-    """Validate these models of a system, unless an earlier case with it had the very same trials."""
+    """Validate these models of a system, unless an earlier case had the very same trials."""
     # A trial recording keeps its first rows, so their number says which they are.
     layout = digest(
         array

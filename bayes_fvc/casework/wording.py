@@ -21,17 +21,25 @@ def propositions(population: str | None) -> dict[str, str]:
     }
 
 
-def rounded_lr(log10_lr: float, interval: tuple[float, float]) -> float:
-    """Return the LR, or its inverse if it is below 1, to the digits that its interval supports.
+def rounded_lr(
+    log10_lr: float,
+    interval: tuple[float, float],
+    bounds: tuple[float, float] = (-math.inf, math.inf),
+) -> float:
+    """Return the LR to the digits that its interval supports. One below 1 is rounded as 1 / LR.
 
-    That is two digits where the interval spans less than a factor of 2 or the LR is under 3, and
-    otherwise one. It is rounded towards 1, so the words never claim more than the number. Give the
+    That is two digits where the interval spans less than a factor of 2 or the LR is within a
+    factor of 3 of 1, and otherwise one. Rounding never passes the log10 `bounds`. Give the
     interval before any bounds: a bound narrows it without making the LR any surer.
     """
-    size = min(abs(log10_lr), _LARGEST_LOG10)
+    size, limit = min(abs(log10_lr), _LARGEST_LOG10), abs(bounds[int(log10_lr > 0)])
     digits = 2 if 10**size < 3 or interval[1] - interval[0] < _NARROW else 1
     unit = 10.0 ** (math.floor(size) - digits + 1)
-    return round(math.floor(10**size / unit + 1e-9) * unit, 1)
+    units = round(10**size / unit)
+    if math.log10(units * unit) > limit + 1e-9:
+        units -= 1
+    times = round(units * unit, 1)
+    return times if log10_lr > 0 else 1 / times
 
 
 def log10_decimals(interval: tuple[float, float]) -> int:
@@ -39,16 +47,16 @@ def log10_decimals(interval: tuple[float, float]) -> int:
     return 2 if interval[1] - interval[0] < _NARROW else 1
 
 
-def statement(log10_lr: float, interval: tuple[float, float]) -> str:
-    """Return the LR as a sentence."""
-    times = rounded_lr(log10_lr, interval)
+def statement(lr: float) -> str:
+    """Return a rounded LR as a sentence."""
+    times = max(lr, 1 / lr)
     same, other = (
         "the known speaker made the questioned recording",
         "someone else in the reference population did",
     )
     if times == 1:
         return f"The evidence is about as probable if {same} as if {other}."
-    if log10_lr < 0:
+    if lr < 1:
         same, other = (
             "someone else in the reference population made the questioned recording",
             "the known speaker did",

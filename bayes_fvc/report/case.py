@@ -16,13 +16,11 @@ if TYPE_CHECKING:
 def save_case_report(case: Case, folder: str | Path) -> None:
     """Write `report.html`."""
     summary, trials = case.summary, Trials.of(case.trials)
-    precision = summary["unbounded_interval"]
     write_page(
         "case.html",
         Path(folder, "report.html"),
         case=summary,
-        times=wording.rounded_lr(case.log10_lr, precision),
-        decimals=wording.log10_decimals(precision),
+        decimals=wording.log10_decimals(summary["unbounded_interval"]),
         plots=performance({None: trials}, case.log10_lr),
         speakers=by_speaker(trials),
         as_strong=_as_strong(trials, case.log10_lr),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +50,9 @@ def save_validation_report(validation: Validation, folder: str | Path) -> None:
         row.summary | {"number": number, "label": validation.label(row)}
         for number, row in enumerate(validation.rows)
     ]
+    one_model = all(row["label"].startswith(f"{rows[0]['model']}; ") for row in rows)
+    for row in rows:
+        row["short_label"] = row["label"].removeprefix(f"{row['model']}; " if one_model else "")
     filled = [row for row in rows if "refusal" not in row]
     trials = {row["number"]: Trials.of(validation.rows[row["number"]].trials) for row in filled}
     ranked = sorted(filled, key=lambda row: row["cllr"])
@@ -63,6 +66,7 @@ def save_validation_report(validation: Validation, folder: str | Path) -> None:
         "validation.html",
         Path(folder, "report.html"),
         rows=rows,
+        one_model=one_model,
         groups=_groups(rows),
         filled=filled,
         best=ranked[0],
@@ -101,7 +105,7 @@ def _diagnostics(row: _Summary) -> list[dict[str, Any]]:
     ]
 
 
-def _shared(rows: list[_Summary], items_of: Any) -> list[tuple[Any, str]]:
+def _shared(rows: list[_Summary], items_of: Callable[..., list[Any]]) -> list[tuple[Any, str]]:
     """Return each distinct item once, with the systems that have it, or "" if all have."""
     items: list[Any] = []
     owners: list[list[int]] = []
@@ -153,9 +157,8 @@ def _panels(rows: list[_Summary], trials: Mapping[int, Trials]) -> Figure:
         plot_tippett(own.log10_lr, own.same, ax)
         if legend := ax.get_legend():
             legend.remove()
-        # The end of a label is what sets its row apart.
-        label = row["label"] if len(row["label"]) <= 34 else f"\u2026{row['label'][-33:]}"
-        ax.set_title(f"system {row['number']}, Cllr {row['cllr']:.2f}\n{label}", size=7, pad=2)
+        title = f"{row['number']}: {row['short_label']}"
+        ax.set_title(textwrap.fill(title, 32, max_lines=2, placeholder="\u2026"), size=7, pad=2)
         ax.set(xlabel="", ylabel="", yticks=[0, 0.5, 1])
         ax.tick_params(labelsize=7, labelleft=place % _PANELS_ACROSS == 0)
         axes.append(ax)

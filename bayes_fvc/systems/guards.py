@@ -8,8 +8,10 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import find_condition
 
-# Fewer matching numbers than this may match by chance: small counts often do.
-_TELLING_COUNTS, _TELLING_MEASUREMENTS = 8, 2
+# Rows are copies when the log10 odds against their matching by chance reach this. Small counts
+# and rounded measurements often do match. Less will do if the recordings' ids match too.
+_TELLING, _TELLING_WITH_ID = 8.0, 3.0
+_ANCHORS = 3
 
 
 def on_reference_terms(new: Recordings, reference: Recordings, what: str) -> Recordings:
@@ -61,7 +63,7 @@ def with_conditions(
 
 
 def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
-    """Find recordings, one from each, of which one's rows are a run of the other's."""
+    """Find recordings, one from each, that are cuts of one recording: they overlap exactly."""
     if not first.features:
         return None
     places: dict[bytes, list[int]] = {}
@@ -73,20 +75,28 @@ def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
         candidates = [
             (at, places[key]) for at, row in enumerate(rows) if (key := row.tobytes()) in places
         ]
-        for at, matches in sorted(candidates, key=lambda each: len(each[1]))[:3]:
+        for at, matches in sorted(candidates, key=lambda each: len(each[1]))[:_ANCHORS]:
             for row in matches:
                 other = second.row_recording[row]
                 offset = row - second.first_row[other] - at
                 own = np.arange(max(0, -offset), min(len(rows), second.n_rows[other] - offset))
                 shared = second.values[second.first_row[other] + offset + own]
-                is_whole = len(own) == min(len(rows), second.n_rows[other])
-                if is_whole and np.array_equal(rows[own], shared) and _is_telling(shared, first):
-                    return str(first.recording[recording]), str(second.recording[other])
+                if not np.array_equal(rows[own], shared):
+                    continue
+                name = str(first.recording[recording])
+                # An id that several speakers have, such as a meeting's, singles nobody out.
+                is_named = np.flatnonzero(second.recording == name).tolist() == [other]
+                needed = _TELLING_WITH_ID if is_named and len(second) > 1 else _TELLING
+                if _log10_odds_against(shared, first.kind) >= needed:
+                    return name, str(second.recording[other])
     return None
 
 
-def _is_telling(values: np.ndarray, recordings: Recordings) -> bool:
-    if recordings.kind == "counts":
+def _log10_odds_against(values: np.ndarray, kind: str) -> float:
+    if kind == "counts":
         # A Poisson count matches by chance about once in sqrt(4 pi count) times.
-        return bool(0.5 * np.log10(1 + 4 * np.pi * values).sum() >= _TELLING_COUNTS)
-    return values.size > _TELLING_MEASUREMENTS
+        return float(0.5 * np.log10(1 + 4 * np.pi * values).sum())
+    # Every significant digit but the first is taken to match once in ten times.
+    return sum(
+        len(np.format_float_scientific(abs(value)).partition("e")[0][2:]) for value in values.flat
+    )
