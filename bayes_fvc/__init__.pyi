@@ -1,6 +1,9 @@
 from .casework.compare import compare as compare
 from .casework.result import Case as Case
 from .casework.wording import posterior_probability as posterior_probability
+from .checks.assumptions import judge_assumptions as judge_assumptions
+from .checks.sbc import SimulationCalibration as SimulationCalibration
+from .checks.sbc import simulation_based_calibration as simulation_based_calibration
 from .data.design import design as design
 from .data.examples import example as example
 from .data.table import Table as Table
@@ -11,6 +14,7 @@ from .features.counts import extract_counts as extract_counts
 from .features.f0 import extract_f0 as extract_f0
 from .hierarchical.counts import CountModel as CountModel
 from .hierarchical.ltf0 import HierarchicalLtf0 as HierarchicalLtf0
+from .hierarchical.marginal import MarginalCountModel as MarginalCountModel
 from .hierarchical.measurements import Levels as Levels
 from .hierarchical.measurements import MeasurementModel as MeasurementModel
 from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMultinomial

@@ -35,7 +35,8 @@ def load_tree(path: str | Path, content: str) -> tuple[xr.DataTree, dict[str, An
         tree = xr.load_datatree(path, engine="h5netcdf")
     except Exception as error:  # HDF5 reports damage through many kinds of exception
         raise RefusalError(
-            f"{path} is damaged, or is not a {content} file of bayes-fvc. Restore it or make it again."
+            f"{path} is damaged, or is not a {content} file of bayes-fvc. "
+            "Restore it or make it again."
         ) from error
     if (found := tree.attrs.get("content")) != content:
         what = f"a {found} file" if found else "not from bayes-fvc"
@@ -48,7 +49,8 @@ def load_tree(path: str | Path, content: str) -> tuple[xr.DataTree, dict[str, An
         )
     if tree.attrs.get("sha256") != _checksum(tree):
         raise RefusalError(
-            f"{path} is damaged or was edited: its checksum does not match. Restore it or make it again."
+            f"{path} is damaged or was edited: its checksum does not match. "
+            "Restore it or make it again."
         )
     return tree, json.loads(tree.attrs["metadata"])
 

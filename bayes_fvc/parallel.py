@@ -1,10 +1,10 @@
 """Independent tasks on local processes or on a Dask cluster, through one code path."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threadpoolctl import threadpool_limits
 
@@ -58,15 +58,20 @@ def as_finished[T, R](
 
         executor = loky.get_reusable_executor(cores(), timeout=60, env={"TQDM_DISABLE": "1"})
     if executor is None:
-        yield from track(enumerate(map(function, tasks)), description, len(tasks))
+        for position, task in track(enumerate(tasks), description, len(tasks)):
+            yield position, _on_cores(function, task, cores())
         return
     futures = {
-        executor.submit(_on_one_core, function, task): position
+        executor.submit(_on_cores, function, task, 1): position
         for position, task in enumerate(tasks)
     }
     try:
         for future in track(as_completed(futures), description, len(tasks)):
             yield futures[future], future.result()
+    except BrokenExecutor as error:
+        raise RefusalError(
+            "A worker process died, most likely for lack of memory. Run again with fewer --jobs."
+        ) from error
     finally:
         for future in futures:
             future.cancel()
@@ -80,9 +85,14 @@ def run_all[T, R](
     return [results[position] for position in range(len(tasks))]
 
 
-def _on_one_core[T, R](function: Callable[[T], R], task: T) -> R:
-    with workers(jobs=1), threadpool_limits(1):
-        return function(task)
+def _on_cores[T, R](function: Callable[[T], R], task: T, jobs: int) -> R:
+    token = _workers.set(replace(_workers.get() or _Workers(), jobs=jobs))
+    try:
+        # BLAS rounds differently on several threads, and results must not depend on the workers.
+        with threadpool_limits(1):
+            return function(task)
+    finally:
+        _workers.reset(token)
 
 
 @contextmanager

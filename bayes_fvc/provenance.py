@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    """Return strict JSON. JSON has no infinity, so that is written as a number beyond any double."""
+    """Return strict JSON. JSON has no infinity, so 1e999, which readers take as one, stands in."""
     text = json.JSONEncoder(indent=indent, ensure_ascii=False).iterencode(plain(value))
     # The encoder yields each number in a piece of its own, so text is never touched.
     return "".join(

@@ -80,9 +80,7 @@ def print_validation(result: Validation) -> None:
         for note in (*_row_notes(figures), *figures["notes"]):
             notes.setdefault(note, []).append(label)
     print_table(header, rows)
-    print(
-        "\nCllr is after calibration, and 1 means useless. SS and DS: same- and different-speaker trials."
-    )
+    print("\nCllr is after calibration, and 1 is useless. SS, DS: same-, different-speaker trials.")
     # A note on one row says which; one that several rows share speaks for itself.
     print_notes(
         f"{labels[0]}: {note}" if len(labels) == 1 < len(rows) else note

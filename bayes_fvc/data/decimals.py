@@ -40,7 +40,7 @@ def with_decimal_points(frame: pd.DataFrame, source: str, semicolons: bool) -> p
 
 def _mostly_numbers(cells: pd.Series) -> bool:
     filled = cells[(cells != "") & (cells != "NA")]
-    return bool(filled.str.fullmatch(r"[\d.,eE+-]+").mean() >= 0.5)
+    return bool(filled.str.fullmatch(r"[\d.,eE+-]+|[+-]?[Ii]nf").mean() >= 0.5)
 
 
 def _fractions(cells: pd.Series, mark: str) -> pd.Series:

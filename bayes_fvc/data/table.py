@@ -170,6 +170,13 @@ def _stacked(tables: list[Table]) -> Table:
             )
     if len(tables) == 1:
         return first
+    if not set(names.ORDER_COLUMNS) & set(first.rows):
+        keys = pd.concat(table.rows[_KEY].drop_duplicates() for table in tables)
+        for speaker, recording in keys[keys.duplicated()].head(1).to_numpy():
+            raise RefusalError(
+                f"More than one table has recording '{recording}' of '{speaker}'. Give it once, or "
+                "number its rows in a 'period' or 'replicate' column."
+            )
     numbered = [
         table.rows.set_axis([f"{row} of {table.source}" for row in table.rows.index])
         for table in tables

@@ -53,6 +53,9 @@ class TensorArrays:
 
         return getattr(pt, name)
 
+    def equal(self, left: Array, right: Array) -> Array:
+        return self.eq(left, right)
+
     def sum_by(self, values: Array, group: Array) -> Array:
         known_shape = values.type.shape
         shape = [known_shape[axis] or values.shape[axis] for axis in range(1, values.ndim)]

@@ -47,7 +47,7 @@ class Hierarchy(Declaration):
         return {}
 
     def neutral_constants(self, design: Recordings) -> Constants:
-        """Return constants under which `encode` rescales nothing, to simulate without a reference."""
+        """Return constants under which `encode` rescales nothing, for simulation from priors."""
         return {}
 
     def margins(self, reference: Recordings, constants: Constants) -> dict[str, Factor]:

@@ -30,7 +30,7 @@ class HierarchicalLtf0(MeasurementModel):
     def default_priors(self) -> dict[str, Prior]:
         priors = {
             "mean": Prior("Normal", _FEATURE, mu=0.0, sigma=1.0),
-            "speaker_sd": Prior("Exponential", _FEATURE, scale=0.3),
+            "speaker_sd": Prior("HalfStudentT", _FEATURE, nu=3.0, sigma=0.25),
             "speaker_loading": Prior("Normal", _PAIR, mu=0.0, sigma=0.3),
             "replicate_sd": Prior("LogNormal", _FEATURE, mu=-0.5, sigma=1.0),
             "replicate_loading": Prior("Normal", _PAIR, mu=0.0, sigma=1.0),

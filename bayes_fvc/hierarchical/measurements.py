@@ -118,7 +118,13 @@ class MeasurementModel(Hierarchy, Factor):
 
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
         levels = self._kernel_levels(NUMPY, theta, known)
-        return _NormalPairing(_Evidence(levels, known), _Evidence(levels, questioned))
+        # The evidence is the recordings' means. Their scatter is the same under both propositions,
+        # and as a weight on the draws, one noisy recording's would leave only a few that count.
+        sides = (
+            side | {name: np.zeros_like(side[name]) for name in ("scatter", "freedom")}
+            for side in (known, questioned)
+        )
+        return _NormalPairing(*(_Evidence(levels, side) for side in sides))
 
     def numbers_per_draw(self, data: Data) -> int:
         return 6 * data["scatter"].size

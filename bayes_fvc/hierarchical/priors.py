@@ -9,6 +9,8 @@ import numpy as np
 
 from bayes_fvc.errors import RefusalError
 
+_POSITIVE = ("sigma", "tau", "scale", "lam", "nu", "beta", "b")
+
 
 class Prior:
     """A PyMC distribution by name, such as `Prior("HalfNormal", sigma=1)`.
@@ -39,6 +41,8 @@ class Prior:
         for key, value in parameters.items():
             if isinstance(value, bool) or not isinstance(value, int | float):
                 raise RefusalError(f"In the prior of '{name}', '{key}' must be a number.")
+            if key in _POSITIVE and not value > 0:
+                raise RefusalError(f"In the prior of '{name}', '{key}' must be above zero.")
         kept = {} if "distribution" in given else self.parameters
         return Prior(str(distribution), self.dims, **(kept | parameters))
 

@@ -53,7 +53,7 @@ class QuadratureFactor(Factor):
 
     @abstractmethod
     def log_split_constant(self, rows: Named) -> np.ndarray:
-        """Return f, where the split of totals over periods has log probability sum(f) - f(total)."""
+        """Return f, where a total's split over periods has log probability sum(f) - f(total)."""
 
     def log_split_term(self, xp: Arrays, theta: Named, rows: Named) -> Array | None:
         """Return the part of that f which depends on `theta`, if there is one."""

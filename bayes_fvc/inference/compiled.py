@@ -18,20 +18,17 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
 from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.graph import graph_inputs, graph_replace, rewrite_graph
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 
-from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.arrays import TENSOR
 from bayes_fvc.hierarchical.factor import Data, Factor, Theta, unflatten
-from bayes_fvc.hierarchical.priors import Prior
 from bayes_fvc.inference.draws import Coords
+from bayes_fvc.inference.transforms import declare
 
-_REACH_ZERO = ("HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential")
 _compiled: dict[tuple[type, str], CompiledFactor] = {}
 
 
@@ -39,7 +36,7 @@ def pymc_model(factor: Factor, data: Data, coords: Coords) -> pm.Model:
     """Declare a factor in PyMC. `data["included"]` is 1 for each speaker in the likelihood."""
     with pm.Model(coords=coords, check_bounds=False) as model:
         priors = factor.priors_in_force()
-        theta = {name: _declare(name, prior)[None] for name, prior in priors.items()}
+        theta = {name: declare(name, prior)[None] for name, prior in priors.items()}
         tensors = {name: pm.Data(f"data_{name}", array) for name, array in data.items()}
         by_speaker = factor.log_marginal(TENSOR, theta, tensors)[:, 0]
         pm.Deterministic("speaker_log_likelihood", by_speaker)
@@ -53,34 +50,6 @@ def compiled(factor: Factor, data: Data, coords: Coords) -> CompiledFactor:
     if key not in _compiled:
         _compiled[key] = CompiledFactor(pymc_model(factor, data, coords))
     return _compiled[key]
-
-
-class _Fold(Transform):
-    """Samples a scale on the whole line, and takes its absolute value.
-
-    Where the data allow a scale of zero, its log has an endless tail beside a steep wall, and NUTS
-    diverges. The mirrored density has neither, and both of its halves give the same draws.
-    """
-
-    name = "folded"
-
-    def forward(self, value: Any, *inputs: Any) -> Any:
-        return value
-
-    def backward(self, value: Any, *inputs: Any) -> Any:
-        return pt.abs(value)
-
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value)
-
-
-def _declare(name: str, prior: Prior) -> Any:
-    family = prior.family()
-    fold = {"default_transform": _Fold()} if prior.distribution in _REACH_ZERO else {}
-    try:
-        return family(name, **prior.parameters, **fold, dims=prior.dims or None)
-    except (TypeError, ValueError) as error:
-        raise RefusalError(f"PyMC rejects the prior {prior!r} of '{name}': {error}") from error
 
 
 class _ThreadedLinker(NumbaLinker):

@@ -61,7 +61,7 @@ class SampledFit:
     def log10_lr_draws(
         self, known: Recordings, questioned: Recordings, x: np.ndarray, y: np.ndarray, seed: int
     ) -> Iterator[np.ndarray]:
-        """Yield the log10 LR under single draws, as (trial, draw), for one block of trials at a time."""
+        """Yield the log10 LR under single draws, as (trial, draw), for one block after another."""
         rng = np.random.default_rng(seed)
         for block in track(parts(len(x), _INTERVAL_DRAWS, 8_000_000), "Intervals"):
             total = np.zeros((len(x[block]), _INTERVAL_DRAWS))
@@ -100,7 +100,7 @@ class SampledFit:
         )
 
     def log_likelihood(self) -> dict[str, np.ndarray]:
-        """Return each factor's (draw, speaker) log density. They add up on the table's own scale."""
+        """Return each factor's (draw, speaker) log density. Their sum is on the table's scale."""
         reference = self.reference
         by_row = self.hierarchy.log_jacobian(reference, self.constants)
         jacobian = np.bincount(reference.speaker_index[reference.row_recording], by_row)
@@ -157,10 +157,13 @@ class SampledFit:
 def _refit_notes(left_out: np.ndarray) -> tuple[str, ...]:
     if not left_out.any():
         return ()
-    note = f"Reweighting could not leave out {np.mean(left_out > 0):.1%} of the pairs, so they use refits."
+    note = (
+        f"Reweighting could not leave out {np.sum(left_out > 0):,} of {len(left_out):,} pairs, "
+        "so they use refits."
+    )
     if left_out.max() > 2:
         note += (
-            f" For {np.mean(left_out > 2):.1%} the refit leaves out a fold of up to "
+            f" For {np.sum(left_out > 2):,} the refit leaves out a fold of up to "
             f"{left_out.max()} speakers, the pair among them."
         )
     return (note,)

@@ -21,7 +21,7 @@ MAX_RHAT = 1.01
 # The quadrature error allowed in one speaker's natural log density, at the posterior's edges.
 _GRID_TOLERANCE = 0.01
 # For each attempt: the target acceptance rate, tuning steps, and a multiple of the usual draws.
-_EFFORT = ((0.85, 150, 1), (0.95, 400, 2), (0.99, 1000, 4), (0.998, 1500, 6))
+_EFFORT = ((0.8, 150, 1), (0.9, 300, 2), (0.98, 800, 4), (0.998, 1500, 8))
 _STATS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 

@@ -27,7 +27,7 @@ _FIGURES = ("cllr", "cllr_raw", "cllr_min", "cllr_cal", "eer", "error_same", "er
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """`summary` is the row's JSON. A cell that the corpus cannot fill has a `refusal` and no trials."""
+    """`summary` is the row's JSON. A cell that cannot be filled has a `refusal` and no trials."""
 
     summary: dict[str, Any]
     trials: xr.Dataset

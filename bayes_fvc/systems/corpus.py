@@ -144,7 +144,8 @@ def refuse_too_large(reference: Recordings) -> None:
     if (n_speakers := len(reference.speakers)) > MAX_SPEAKERS:
         raise RefusalError(
             f"There are {n_speakers:,} speakers, and the limit is {MAX_SPEAKERS:,}: their pairs "
-            f"would need about {n_speakers**2 * BYTES_A_TRIAL / 1e9:,.0f} GB of memory. Choose fewer with --where."
+            f"would need about {n_speakers**2 * BYTES_A_TRIAL / 1e9:,.0f} GB of memory. "
+            "Choose fewer with --where."
         )
 
 

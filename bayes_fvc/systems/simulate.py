@@ -54,10 +54,9 @@ def choose_parameters(
     hierarchy: Hierarchy, design: Recordings, given: Mapping[str, Any], rng: np.random.Generator
 ) -> dict[str, Theta]:
     """Return each factor's parameters: as `given`, and otherwise drawn from the priors."""
-    for name in given.keys() - hierarchy.priors_in_force().keys():
-        raise RefusalError(
-            f"{hierarchy.name} has no parameter '{name}'. {suggest(name, hierarchy.priors_in_force())}"
-        )
+    known = hierarchy.priors_in_force()
+    for name in given.keys() - known.keys():
+        raise RefusalError(f"{hierarchy.name} has no parameter '{name}'. {suggest(name, known)}")
     views, theta = hierarchy.encode(design, hierarchy.neutral_constants(design)), {}
     for label, factor in hierarchy.factors(design.features).items():
         coords, chosen = coordinates(views[label]), {}

@@ -1,0 +1,62 @@
+"""Priors as PyMC variables, with scales mapped to the line in ways that suit NUTS.
+
+PyMC samples a positive value as its log. Where the data allow a scale near zero, that gives an
+endless tail beside a steep wall, where NUTS crawls or diverges. Neither map here changes a prior.
+"""
+
+from typing import Any
+
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.hierarchical.priors import Prior
+
+_REACH_ZERO = ("HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential")
+
+
+class _Fold(Transform):
+    """The absolute value. The mirrored density has no tail, and its halves give the same draws."""
+
+    name = "folded"
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.abs(value)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value)
+
+
+class _Softplus(Transform):
+    """Linear above `knee`, so it has no wall. For densities that vanish at zero and cannot fold."""
+
+    name = "softplus"
+
+    def __init__(self, knee: float) -> None:
+        self.knee = knee
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value + self.knee * pt.log1mexp(-value / self.knee)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.knee * pt.softplus(value / self.knee)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -pt.softplus(-value / self.knee)
+
+
+def declare(name: str, prior: Prior) -> Any:
+    """Add a prior to the open PyMC model, and return its variable."""
+    family, given = prior.family(), prior.parameters
+    mapped: dict[str, Transform] = {}
+    if prior.distribution in _REACH_ZERO:
+        mapped["default_transform"] = _Fold()
+    elif prior.distribution == "Gamma" and given.get("alpha", 0) > 1 and given.get("beta", 0) > 1:
+        mapped["default_transform"] = _Softplus(knee=0.2 * given["alpha"] / given["beta"])
+    try:
+        return family(name, **given, **mapped, dims=prior.dims or None)
+    except (TypeError, ValueError) as error:
+        raise RefusalError(f"PyMC rejects the prior {prior!r} of '{name}': {error}") from error

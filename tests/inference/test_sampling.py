@@ -1,0 +1,152 @@
+"""Posteriors against independent answers, and the diagnostics that gate them."""
+
+import arviz_stats as azs
+import numpy as np
+import nutpie
+import pytest
+import xarray as xr
+
+import bayes_fvc as fvc
+from bayes_fvc.hierarchical.arrays import NUMPY
+from bayes_fvc.inference import compiled, sampling
+from bayes_fvc.inference.model import SampledModel
+from tests.inference.latent_model import latent_model
+from tests.truths import COUNT_TRUTH, F0_TRUTH
+
+
+def small_corpus(seed=3, speakers=30):
+    design = fvc.design("counts", ["um"], speakers, recordings=3, rows=3)
+    truth = {"rate": 5.0, "speaker_cv": 0.7, "recording_cv": 0.5}
+    return fvc.simulate("hierarchical-poisson", design, truth, seed)
+
+
+def test_the_marginal_posterior_is_that_of_the_model_with_its_latent_rates_sampled():
+    system = fvc.fit(small_corpus(), "hierarchical-poisson")
+    ours = system.to_xarray()["posterior"].to_dataset()
+    latent = nutpie.compile_pymc_model(latent_model(system.corpus[0]))
+    theirs = nutpie.sample(latent, draws=2000, chains=4, seed=1, progress_bar=False)[
+        "posterior"
+    ].to_dataset()
+    for name in ("rate", "speaker_cv", "recording_cv"):
+        for method, statistic in (("mean", xr.DataArray.mean), ("sd", xr.DataArray.std)):
+            error = np.hypot(
+                *(azs.mcse(each[name], method=method).item() for each in (ours, theirs))
+            )
+            assert statistic(ours[name]).item() == pytest.approx(
+                statistic(theirs[name]).item(), abs=4 * error
+            )
+
+
+def assert_recovered(draws, truth):
+    distance = np.abs(draws.mean(axis=0) - truth) / draws.std(axis=0)
+    assert distance.max() < 3.5
+
+
+def test_count_parameters_are_recovered(count_system):
+    for feature, fit in count_system.fits[0].fits.items():
+        for name, truth in COUNT_TRUTH.items():
+            draws = fit.draws.theta[name]
+            assert_recovered(draws, truth[feature] if isinstance(truth, dict) else truth)
+            assert draws.std(axis=0).max() < 0.25 * np.abs(draws.mean(axis=0)).max()
+
+
+def test_covariances_and_shifts_are_recovered(f0_system):
+    fit = f0_system.fits[0]
+    model, root = fit.hierarchy, fit.constants["root"]
+    data = model.observe(fit.reference, fit.reference.conditions)
+    truth = {name: np.array([value]) for name, value in F0_TRUTH.items()}
+    found, expected = (
+        model._kernel_levels(NUMPY, theta, data)
+        for theta in (fit.fits["measurements"].draws.theta, truth)
+    )
+    means = np.einsum("ij,djkc->dikc", root, found[0]) + fit.constants["centre"][:, None, None]
+    assert_recovered(means, expected[0][0])
+    for levels in (found, expected):
+        levels[1] = np.einsum("dijc,dkjc->dikc", levels[1], levels[1])
+    for covariance, true in zip(found[1:], expected[1:], strict=True):
+        on_table_scale = np.einsum("ij,djkc,lk->dilc", root, covariance, root)
+        assert_recovered(on_table_scale, true[0])
+        assert on_table_scale.std(axis=0).max() < 0.3 * true.max()
+
+
+def test_multinomial_parameters_are_recovered():
+    truth = {
+        "rate": 9.0,
+        "speaker_cv": 0.5,
+        "recording_cv": 0.25,
+        "preference": -0.5,
+        "preference_speaker_sd": 1.1,
+        "preference_recording_spread": 0.3,
+    }
+    design = fvc.design("counts", ["um", "uh"], 60, recordings=3)
+    table = fvc.simulate("hierarchical-multinomial", design, truth, seed=2)
+    for fit in fvc.fit(table, "hierarchical-multinomial").fits[0].fits.values():
+        for name in truth.keys() & fit.draws.theta.keys():
+            assert_recovered(fit.draws.theta[name], truth[name])
+            assert fit.draws.theta[name].std() < 0.4 * abs(truth[name])
+
+
+def draws_of(table, **settings):
+    return fvc.fit(table, "hierarchical-poisson", **settings).fits[0].fits["um"].draws
+
+
+def test_the_seed_alone_decides_the_draws():
+    table = small_corpus()
+    with fvc.workers(jobs=1):
+        alone = draws_of(table, seed=5).theta["rate"]
+    with fvc.workers(jobs=3):
+        np.testing.assert_array_equal(draws_of(table, seed=5).theta["rate"], alone)
+    assert not np.array_equal(draws_of(table, seed=6).theta["rate"], alone)
+
+
+def test_a_fit_that_fails_is_sampled_harder(monkeypatch):
+    # Steps this long diverge, which the next attempt's do not.
+    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150, 1), *sampling._EFFORT[1:]))
+    diagnostics = draws_of(small_corpus()).diagnostics
+    assert diagnostics["attempts"] > 1
+    assert diagnostics["divergences"] == 0
+    assert diagnostics["max_rhat"] <= 1.01
+
+
+def test_a_fit_that_still_fails_gives_no_lr(monkeypatch):
+    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150, 1), (0.02, 150, 1)))
+    with pytest.raises(fvc.RefusalError, match=r"'um' still fails its diagnostics.*gives no LR"):
+        draws_of(small_corpus())
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"max_rhat": 1.02}, "R-hat"),
+        ({"max_rhat": np.nan}, "R-hat"),
+        ({"min_ess_tail": 399}, "effective"),
+        ({"divergences": 1}, "divergences"),
+    ],
+)
+def test_each_diagnostic_is_a_gate(change, fault):
+    good = {"max_rhat": 1.0, "min_ess_bulk": 900, "min_ess_tail": 900, "divergences": 0}
+    assert sampling._faults(good, sampling.MAX_RHAT) == []
+    (found,) = sampling._faults(good | change, sampling.MAX_RHAT)
+    assert fault in found
+
+
+def test_a_new_table_with_other_sizes_compiles_nothing(count_system):
+    before = {key: len(each.function.signatures) for key, each in compiled._compiled.items()}
+    design = fvc.design("counts", ["like"], 12, conditions=("a", "b", "c"))
+    fvc.fit(fvc.simulate("hierarchical-poisson", design, {"rate": 2.0}), "hierarchical-poisson")
+    assert {
+        key: len(each.function.signatures) for key, each in compiled._compiled.items()
+    } == before
+
+
+def test_a_feature_that_nobody_uses_is_no_evidence():
+    table = small_corpus(speakers=12).assign(um=0)
+    raw = fvc.validate(table, "hierarchical-poisson").trials["raw_log10_lr"]
+    assert raw.abs().max() < 0.01
+
+
+def test_each_factor_is_a_plain_pymc_model(count_system):
+    model = (
+        SampledModel(fvc.HierarchicalPoisson()).problems(count_system.corpus[0], {})[0].pymc_model()
+    )
+    assert {each.name for each in model.free_RVs} == set(COUNT_TRUTH)

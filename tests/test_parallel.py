@@ -1,0 +1,65 @@
+"""The same results in this process, on local workers, and on a Dask cluster on loopback."""
+
+import os
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+import bayes_fvc as fvc
+from bayes_fvc.parallel import run_all
+from bayes_fvc.studies import validate as module
+
+
+def study(**options):
+    models = ["poisson-gamma", "hierarchical-poisson"]
+    return fvc.validate(
+        fvc.example("ami-men-120s"), models, feature_sets=["um", "uh,like"], seed=3, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def alone():
+    with fvc.workers(jobs=1):
+        return study()
+
+
+def assert_identical(first, second):
+    assert first.to_dict() == second.to_dict()
+    assert first.trials.equals(second.trials)
+
+
+def test_local_workers_give_identical_results(alone, monkeypatch):
+    monkeypatch.setattr(module, "_PAIRS_WORTH_PROCESSES", 0)
+    with fvc.workers(jobs=2):
+        assert os.getpid() not in run_all(lambda _: os.getpid(), [1, 2], "Workers")
+        assert_identical(study(), alone)
+
+
+def test_a_cluster_gives_identical_results_though_a_worker_is_killed(alone, tmp_path, monkeypatch):
+    marker, run_task = str(tmp_path / "killed"), module.run_task
+
+    def dying_once(task):
+        if task.prepared.features == ["um"] and not Path(marker).exists():
+            Path(marker).touch()
+            os._exit(1)
+        return run_task(task)
+
+    monkeypatch.setattr(module, "run_task", dying_once)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        fvc.workers(scheduler=cluster.scheduler_address),
+    ):
+        assert_identical(study(), alone)
+    assert Path(marker).exists()
+
+
+def test_a_local_worker_that_dies_gives_one_message():
+    with fvc.workers(jobs=2), pytest.raises(fvc.RefusalError, match="worker process died"):
+        run_all(os._exit, [1, 1], "Workers")
+
+
+def test_a_refusal_on_a_worker_reaches_the_caller():
+    with fvc.workers(jobs=2), pytest.raises(fvc.RefusalError, match="no example corpus 'x'"):
+        run_all(fvc.example, ["x", "x"], "Workers")
