@@ -2,8 +2,14 @@ from .casework.compare import compare as compare
 from .casework.result import Case as Case
 from .casework.wording import posterior_probability as posterior_probability
 from .checks.assumptions import judge_assumptions as judge_assumptions
+from .checks.checking import Checks as Checks
+from .checks.checking import check as check
+from .checks.ranking import Ranking as Ranking
+from .checks.ranking import rank as rank
+from .checks.records import Check as Check
 from .checks.sbc import SimulationCalibration as SimulationCalibration
 from .checks.sbc import simulation_based_calibration as simulation_based_calibration
+from .checks.sensitivity import prior_sensitivity as prior_sensitivity
 from .data.design import design as design
 from .data.examples import example as example
 from .data.table import Table as Table

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from bayes_fvc.cli import compare, demo, extract, fit, metrics, score, validate
+from bayes_fvc.cli import check, compare, demo, extract, fit, metrics, rank, score, validate
 from bayes_fvc.errors import RefusalError
 
-_COMMANDS = (demo, extract, validate, fit, compare, score, metrics)
+_COMMANDS = (demo, extract, validate, fit, compare, score, metrics, check, rank)
 _REFUSED, _INTERRUPTED = 2, 130
 
 

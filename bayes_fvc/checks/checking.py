@@ -1,0 +1,172 @@
+"""`check`: a corpus against the independence assumptions, with what each one costs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayes_fvc.atomic import check_writable, replacing
+from bayes_fvc.checks.assumptions import judge_assumptions
+from bayes_fvc.checks.consequences import COSTS, Consequences
+from bayes_fvc.checks.contrasts import USUAL_MODEL
+from bayes_fvc.checks.records import Check, Cost
+from bayes_fvc.data import columns as names
+from bayes_fvc.data.recordings import Kind
+from bayes_fvc.data.selection import Where
+from bayes_fvc.data.table import Table, parse_features, read_table
+from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.provenance import plain, to_json, versions
+from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
+from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.specs import ModelLike, resolve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checks:
+    """A record for each check and feature. `checks["periods", "um"]` gives one."""
+
+    checks: tuple[Check, ...]
+    # By check: the whole system's cost, when the features with a cost of their own change.
+    costs: dict[str, Cost]
+    # The model, selection, inputs, notes and versions, fit for JSON.
+    about: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return self.summary.drop(columns="verdict").to_string(float_format="{:.3f}".format)
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return self.summary.to_html(float_format="{:.3f}".format, na_rep="")
+
+    def __getitem__(self, key: tuple[str, str]) -> Check:
+        found = {(check.name, check.feature): check for check in self.checks}
+        if key not in found:
+            raise RefusalError(f"There is no check {key}. {suggest(str(key), map(str, found))}")
+        return found[key]
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The verdicts, leading effects and costs. `to_dict` has every part and interval."""
+        return pd.DataFrame(map(_summary_row, self.checks)).set_index(["name", "feature"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `check --json` prints."""
+        checks = [check.to_dict() for check in self.checks]
+        return {"checks": checks, "costs": plain(self.costs), **self.about}
+
+    def plot(self, name: str, feature: str, ax: Axes | None = None) -> Axes:
+        """Draw one check's effect against its posterior predictive distribution."""
+        from bayes_fvc.report.check_plots import plot_predictive
+
+        return plot_predictive(self[name, feature], ax)
+
+    def save(self, folder: str | Path) -> None:
+        """Write `checks.json` and `report.html`."""
+        from bayes_fvc.report.checks import save_check_report
+
+        save_json(self.to_dict(), Path(folder, "checks.json"))
+        save_check_report(self, Path(folder, "report.html"))
+
+
+def check(
+    tables: Tables,
+    model: ModelLike | None = None,
+    *,
+    features: Features = None,
+    where: Where = None,
+    seconds: float | None = None,
+    known_condition: str | None = None,
+    questioned_condition: str | None = None,
+    known_seconds: float | None = None,
+    questioned_seconds: float | None = None,
+    costs: str = COSTS[0],
+    calibration: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+    output: str | Path | None = None,
+) -> Checks:
+    """Test the assumptions `periods`, `recordings`, `features` and `conditions`, by feature.
+
+    The verdicts depend on the data alone. `model`, by default `hierarchical-poisson` or
+    `hierarchical-ltf0`, gives the predictive plots and one side of each cost. `costs` says which
+    checks get one: "failing", "all" or "none". The two sides' options choose a cost's trials.
+    """
+    if costs not in COSTS:
+        raise RefusalError(f"There is no --costs '{costs}'. {suggest(costs, COSTS)}")
+    if model is None:
+        tables = read_table(tables, columns)
+        model = USUAL_MODEL[_kind(tables, features)]()
+    spec = resolve(model)
+    if len(spec.models) > 1:
+        raise RefusalError(f"{spec.name} is a fusion. Check each part on its own table.")
+    settings = Settings.of(
+        spec,
+        known_condition=known_condition,
+        questioned_condition=questioned_condition,
+        known_seconds=known_seconds,
+        questioned_seconds=questioned_seconds,
+        calibration=calibration,
+        seed=seed,
+    )
+    prepared = prepare(spec, tables, features, where, seconds, columns)
+    (corpus,) = prepared.corpus
+    refuse_too_large(corpus)
+    if output:
+        check_writable(Path(output, "report.html"))
+    verdicts = judge_assumptions(corpus, seed)
+    checks, whole, notes = Consequences(verdicts, spec, corpus, settings, costs).find()
+    about = prepared.describe() | {
+        "settings": settings,
+        "notes": [*map(str, prepared.left_out), *notes],
+        "versions": versions(),
+    }
+    result = Checks(tuple(checks), whole, plain(about))
+    if output:
+        result.save(output)
+    return result
+
+
+def save_json(value: Any, path: Path) -> None:
+    """Write strict JSON atomically."""
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(value, indent=2), encoding="utf-8", errors="replace")
+
+
+def _kind(table: Table, features: Features) -> Kind:
+    """Tell counts from measurements: by known names, then by the layout, then by the values."""
+    terms = [term.strip() for feature in parse_features(features) for term in feature.split("+")]
+    terms = terms or [*table.default_features("counts"), *table.default_features("measurements")]
+    if set(terms) & set(names.COUNT_FEATURES):
+        return "counts"
+    if set(terms) & {*names.F0_FEATURES, *names.RECOMMENDED_F0_FEATURES}:
+        return "measurements"
+    if "replicate" in table.rows:
+        return "measurements"
+    values = table.rows.filter(terms).apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+    return "measurements" if ((values < 0) | (values % 1 > 0)).any() else "counts"
+
+
+def _summary_row(check: Check) -> dict[str, Any]:
+    effect, cost, missing = check.effect, check.cost, float("nan")
+    lower, upper = effect.interval if effect and effect.interval else (missing, missing)
+    return {
+        "name": check.name,
+        "feature": check.feature,
+        "holds": check.holds,
+        "p_value": missing if check.p_value is None else check.p_value,
+        "effect": effect.title if effect else "",
+        "estimate": effect.estimate if effect else missing,
+        "lower": lower,
+        "upper": upper,
+        "cost_cllr_raw": cost.cllr_raw["difference"] if cost else missing,
+        "cost_cllr": cost.cllr["difference"] if cost else missing,
+        "overstatement": cost.overstatement if cost else missing,
+        "verdict": check.verdict,
+    }

@@ -1,0 +1,144 @@
+"""Estimators for one feature: how it varies between periods, recordings and conditions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayes_fvc.checks.estimates import Estimator, Part
+from bayes_fvc.checks.residuals import Series, divide
+
+OVERDISPERSION, SERIAL = "overdispersion", "serial correlation"
+RECORDING_SPREAD, CONDITION_EFFECT = "variation between recordings", "condition effect"
+# A speaker's weight grows with their tokens, until a change of rate by a third outweighs the
+# Poisson noise in two recordings.
+_HALF_WEIGHT_TOKENS = 20
+
+
+def overdispersion(series: Series) -> Estimator:
+    """Compare how a recording's tokens split over its periods with the multinomial split.
+
+    Given the recording's total, its speaker, its own rate and its condition do not matter.
+    """
+    layout, count, total = series.layout, series.values, series.total
+    # Pairs of tokens in one period, beyond chance. Unlike Pearson's statistic, this is not thrown
+    # by a single token in a very short period.
+    pairs = layout.design.sum_rows(count * (count - 1) / layout.root_share**2)
+    freedom = layout.by_speaker(layout.freedom * (total > 1))
+    return Estimator(
+        Part(OVERDISPERSION, "variance between periods, relative to Poisson", 1.0),
+        "two tokens in a recording of two periods or more",
+        np.array([layout.by_speaker(divide(pairs - total * (total - 1), total)), freedom]),
+        freedom > 0,
+        effect=lambda excess, freedom: 1 + excess / freedom,
+        excess=lambda excess, freedom: excess,
+    )
+
+
+def serial_correlation(series: Series) -> Estimator:
+    """Ask whether adjacent rows are more or less alike than any two rows of their recording."""
+    layout, kernel = series.layout, series.layout.neighbours
+    scale = divide(series.total > 1, series.mean) if series.is_count else 1.0
+    variance = series.variance * scale
+    response = layout.by_speaker(kernel.response * variance)
+    chance = 2 * kernel.response * variance**2 * layout.freedom / (layout.freedom + 2)
+    rows = "periods with two tokens among them" if series.is_count else "replicates"
+    return Estimator(
+        Part(SERIAL, "correlation between adjacent rows", 0.0),
+        f"a recording of three or more {rows}",
+        np.array([layout.by_speaker(kernel.contrast(series.residual) * scale), response]),
+        response > 0,
+        effect=lambda contrast, response: np.clip(contrast / response, -1, 1),
+        least_variance=float(chance.sum()),
+    )
+
+
+def recording_spread(series: Series) -> Estimator:
+    """Compare the scatter of a speaker's recordings with what their own rows lead one to expect.
+
+    The rows supply the yardstick, so overdispersion counts on both sides. Serial correlation
+    makes a recording's mean less steady than its rows suggest, and that is allowed for.
+    """
+    layout, kernel = series.layout, series.layout.drift
+    weight = series.adjusted_duration * (layout.freedom > 0)
+    share = divide(weight, layout.of_speaker(weight))
+    centre = layout.of_speaker(share * series.adjusted_mean)
+    scale = divide((share > 0) & (share < 1), series.noise(centre))
+    row_scale = scale / series.condition_scale
+    # Only a recording's distance from the speaker's other recordings is seen.
+    seen = (1 - share) * (scale > 0)
+    terms = [
+        weight * (series.adjusted_mean - centre) ** 2 * scale,
+        seen * series.variance * row_scale,
+        kernel.contrast(series.residual) * row_scale,
+        kernel.response * (scale > 0),
+        seen * (kernel.in_mean - kernel.in_variance),
+        seen * weight * series.noise(centre),
+        seen,
+    ]
+
+    def excess(*sums: np.ndarray) -> np.ndarray:
+        between, within, contrast, response, missed = sums[:5]
+        return between - within - missed * np.maximum(divide(contrast, response), 0.0)
+
+    def effect(*sums: np.ndarray) -> np.ndarray:
+        variance = np.maximum(excess(*sums), 0.0) / sums[5]
+        return np.sqrt(variance if series.is_count else variance / (sums[1] / sums[6]))
+
+    by_speaker = np.array([layout.by_speaker(term) for term in terms])
+    informative = by_speaker[0] + by_speaker[1] > 0
+    measure, needs = "sd between recordings, in sds of a replicate", "replicates"
+    if series.is_count:
+        tokens = layout.by_speaker(series.total * (scale > 0))
+        informative &= tokens > 1
+        by_speaker *= tokens / (tokens + _HALF_WEIGHT_TOKENS)
+        measure = "coefficient of variation of a speaker's rate between recordings"
+        needs = "periods, and two tokens among them"
+    return Estimator(
+        Part(RECORDING_SPREAD, measure, 0.0),
+        f"two recordings of two or more {needs}",
+        by_speaker,
+        informative,
+        effect,
+        excess,
+    )
+
+
+def condition_effects(series: Series) -> list[Estimator]:
+    """Compare each condition with the same speakers' other conditions."""
+    conditions = series.layout.design.conditions
+    # With two conditions, the first's comparison is the second's turned round.
+    return [_condition_effect(series, name) for name in conditions[len(conditions) == 2 :]]
+
+
+def _condition_effect(series: Series, condition: str) -> Estimator:
+    layout = series.layout
+    inside = layout.design.condition == condition
+    (here, elsewhere), (time_here, time_elsewhere) = (
+        [layout.by_speaker(values * mask) for mask in (inside, ~inside)]
+        for values in (series.total, layout.duration)
+    )
+    time = time_here + time_elsewhere
+    both = time_here * time_elsewhere / time
+    ours, theirs = here * time_elsewhere / time, elsewhere * time_here / time
+    needs = "recordings both in this condition and in another"
+    if not series.is_count:
+        # A speaker's difference is mostly variation between recordings, so speakers count alike.
+        difference, spread = divide(ours - theirs, both), series.values.std()
+        return Estimator(
+            Part(
+                CONDITION_EFFECT, "shift from the other conditions, in sds", 0.0, condition or None
+            ),
+            needs,
+            np.array([difference, both > 0]),
+            (both > 0) & (np.ptp(series.values) > 0),
+            effect=lambda difference, speakers: difference / speakers / spread,
+        )
+    scale = divide(both > 0, np.sqrt(here + elsewhere))
+    return Estimator(
+        Part(CONDITION_EFFECT, "rate relative to the other conditions", 1.0, condition or None),
+        f"{needs}, and a token among them",
+        np.array([ours - theirs, ours, theirs]) * scale,
+        scale > 0,
+        effect=lambda difference, ours, theirs: ours / theirs,
+        least_variance=float(np.sum(both / time * (scale > 0))),
+    )

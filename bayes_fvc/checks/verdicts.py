@@ -1,0 +1,100 @@
+"""Each check's finding as one plain sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bayes_fvc.checks.dependence import BETWEEN, WITHIN
+from bayes_fvc.checks.estimates import Part
+from bayes_fvc.checks.records import Cost
+from bayes_fvc.checks.variation import CONDITION_EFFECT, OVERDISPERSION, RECORDING_SPREAD, SERIAL
+from bayes_fvc.data.recordings import Recordings
+
+LEVEL = 0.05
+SPEECH_RATE = "words"
+
+# What is claimed when an assumption fails.
+_CLAIMS = {
+    "periods": "the {rows} of {feature} depend on each other",
+    "recordings": "a speaker's {feature} changes between recordings",
+    "features": "{feature} depends on another feature",
+    "conditions": "the condition changes {feature}",
+}
+_OF_COUNTS = {
+    OVERDISPERSION: "their variance is {size} times the Poisson variance",
+    SERIAL: "adjacent ones correlate at {size}",
+    RECORDING_SPREAD: "its rate has a coefficient of variation of {size}",
+    BETWEEN: "between speakers, it correlates with {against} at {size}",
+    WITHIN: "within speakers, it correlates with {against} at {size}",
+    CONDITION_EFFECT: "in '{against}' its rate is {size} times the same speakers' rate elsewhere",
+}
+_OF_MEASUREMENTS = _OF_COUNTS | {
+    RECORDING_SPREAD: "its sd between them is {size} times that of a replicate",
+    CONDITION_EFFECT: "in '{against}' it lies {size} sds from the same speakers' value elsewhere",
+}
+
+
+def verdict(
+    name: str,
+    feature: str,
+    holds: bool | None,
+    effect: Part | None,
+    parts: Sequence[Part],
+    recordings: Recordings,
+) -> str:
+    """Say what was found, how large it is, and what could not be judged."""
+    is_count = recordings.kind == "counts"
+    claim = _CLAIMS[name].format(feature=feature, rows="periods" if is_count else "replicates")
+    if effect is None:
+        return f"The data are too few to tell whether {claim}: {_why_not(name, parts, recordings)}."
+    assert effect.interval is not None
+    size = "{:.2f} (95% interval {:.2f} to {:.2f})".format(effect.estimate, *effect.interval)
+    phrase = (_OF_COUNTS if is_count else _OF_MEASUREMENTS)[effect.name]
+    finding = phrase.format(size=size, against=effect.against)
+    opening = "There is no clear sign" if holds else "There is evidence"
+    caveats = "".join(f"; {each}" for each in _caveats(name, feature, holds, parts, recordings))
+    return f"{opening} that {claim}: {finding}{caveats}."
+
+
+def cost_sentence(cost: Cost) -> str:
+    """Say what an assumption costs."""
+    raw, calibrated = (
+        "{:+.3f} ({:+.3f} to {:+.3f})".format(each["difference"], *each["interval"])
+        for each in (cost.cllr_raw, cost.cllr)
+    )
+    return (
+        f"On {', '.join(cost.features)}, assuming it ({cost.assuming} against {cost.without}) "
+        f"changes raw Cllr by {raw} and calibrated Cllr by {calibrated}. It puts a raw LR "
+        f"{cost.overstatement:,.2f} times as far from 1 on average, and over "
+        f"{cost.overstatement_95:,.2f} times in one trial of twenty."
+    )
+
+
+def _why_not(name: str, parts: Sequence[Part], recordings: Recordings) -> str:
+    if name == "conditions" and not parts:
+        return "the table has fewer than two conditions"
+    if not parts:
+        others = f" besides {SPEECH_RATE}" if len(recordings.features) > 1 else ""
+        return f"there is no other feature{others}"
+    nearest = max(parts, key=lambda part: part.n_speakers)
+    return f"a test of {nearest.name} {nearest.reason}"
+
+
+def _caveats(
+    name: str, feature: str, holds: bool | None, parts: Sequence[Part], recordings: Recordings
+) -> list[str]:
+    caveats, is_count = [], recordings.kind == "counts"
+    untested = {part.name for part in parts} - {part.name for part in parts if not part.reason}
+    for part in {part.name: part for part in parts if part.name in untested}.values():
+        short = part.name == SERIAL and recordings.n_rows.max() < 3
+        caveats.append(
+            f"{part.name} needs three periods" if short else f"data are too few for {part.name}"
+        )
+    first = parts[0]
+    if first.name == OVERDISPERSION and first.interval and first.interval[1] < 1:
+        caveats.append("the counts are steadier than the Poisson counts that the models assume")
+    if name == "recordings" and not holds and recordings.n_rows.max() < 3:
+        caveats.append("with two rows a recording, serial correlation would look the same")
+    if name == "features" and is_count and feature == SPEECH_RATE:
+        caveats.append("it includes the other features' tokens, so some dependence is built in")
+    return caveats

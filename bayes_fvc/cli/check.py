@@ -1,0 +1,72 @@
+"""`check`: whether a corpus meets the models' independence assumptions."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayes_fvc.cli import options, printing
+
+if TYPE_CHECKING:
+    from bayes_fvc.checks.checking import Checks
+
+_ANSWERS = {True: "yes", False: "NO", None: "cannot tell"}
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Test the independence assumptions on a corpus, and say what each one costs."
+    parser = options.add_command(commands, "check", summary, run)
+    add = parser.add_argument
+    add("tables", nargs="+", metavar="TABLE", help="the corpus")
+    add(
+        "--model",
+        metavar="M",
+        help="the model behind the plots and costs: a name, NAME:option=value, or a .toml or .py "
+        "file (default: hierarchical-poisson or hierarchical-ltf0)",
+    )
+    add("-o", "--output", metavar="DIR", help="save the results, and a report with the plots")
+    add("--costs", metavar="WHICH", help="the checks that get one: failing (default), all or none")
+    options.add_calibration(parser)
+    options.add_scheduler(parser)
+    options.add_selection(parser)
+    options.add_sides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.checks.checking import check
+
+    names = ("features", "where", "seconds", "costs", "calibration", "output", *options.SIDES)
+    result = check(args.tables, args.model, **options.given(args, *names))
+    if args.json:
+        printing.print_json(result.to_dict())
+        return
+    _print(result)
+    if args.output:
+        print(f"\nOpen {Path(args.output, 'report.html')}.")
+
+
+def _print(result: Checks) -> None:
+    from bayes_fvc.checks.records import NAMES, QUESTIONS
+    from bayes_fvc.checks.verdicts import cost_sentence
+
+    printing.print_table(
+        ["holds?", *NAMES],
+        (
+            [feature, *(_ANSWERS[result[name, feature].holds] for name in NAMES)]
+            for feature in result.about["features"]
+        ),
+    )
+    for name, question in QUESTIONS.items():
+        checks = [check for check in result.checks if check.name == name]
+        sentences = [check.verdict for check in checks]
+        if name in result.costs:
+            sentences.append(cost_sentence(result.costs[name]))
+        sentences += [
+            f"No cost is given. {check.no_cost_reason}"
+            for check in checks
+            if check.holds is False and check.no_cost_reason
+        ]
+        print(f"\n{name}: {question}", end="")
+        printing.print_notes(sentences)
+    printing.print_notes(result.about["notes"])

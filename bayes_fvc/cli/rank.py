@@ -1,0 +1,83 @@
+"""`rank`: which of several models suits a corpus best."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayes_fvc.cli import options, printing
+
+if TYPE_CHECKING:
+    from bayes_fvc.checks.ranking import Ranking
+
+_TITLES = {"elpd": ("elpd", ".1f"), "cllr_raw": ("raw Cllr", ".3f"), "cllr": ("Cllr", ".3f")}
+
+
+def add_parser(commands: Any) -> None:
+    summary = "Compare models on one corpus, by predictive density and by Cllr."
+    parser = options.add_command(commands, "rank", summary, run)
+    add = parser.add_argument
+    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
+    add(
+        "--model",
+        action="append",
+        required=True,
+        metavar="M",
+        help=f"{options.MODEL_HELP}; give two or more",
+    )
+    add("-o", "--output", metavar="DIR", help="save the results and a report")
+    add("--no-sensitivity", action="store_true", help="skip the test of sensitivity to the priors")
+    options.add_calibration(parser)
+    options.add_scheduler(parser)
+    options.add_selection(parser)
+    options.add_sides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.checks.ranking import rank
+
+    names = ("features", "where", "seconds", "calibration", "output", *options.SIDES)
+    result = rank(
+        args.tables, args.model, sensitivity=not args.no_sensitivity, **options.given(args, *names)
+    )
+    if args.json:
+        printing.print_json(result.to_dict())
+        return
+    _print(result)
+    if args.output:
+        print(f"\nOpen {Path(args.output, 'report.html')}.")
+
+
+def _print(result: Ranking) -> None:
+    for name, (title, form) in _TITLES.items():
+        rows = []
+        for row in result.models:
+            gap = row[f"{name}_difference"] or {}
+            cells = [row[name], gap.get("difference"), gap.get("standard_error")]
+            numbers = [printing.number(cell, form) for cell in cells]
+            rows.append([row["model"], *numbers, printing.span(gap.get("interval"), form)])
+            if name == "elpd":
+                rows[-1].append(printing.number(row["max_pareto_k"], ".2f"))
+        extra = ["max k"] if name == "elpd" else []
+        printing.print_table(["model", title, "difference", "se", "95% interval", *extra], rows)
+        print()
+    print(
+        f"In order of {_TITLES[result.ranked_by][0]}. elpd is left-out speakers' log density: "
+        "higher is better.\nCllr is after calibration: lower is better. "
+        "Intervals resample speakers."
+    )
+    printing.print_notes([*filter(None, map(_sensitivity, result.models)), *result.notes])
+
+
+def _sensitivity(row: dict[str, Any]) -> str | None:
+    if not row["prior_sensitivity"]:
+        return None
+    changes = [
+        f"to the power {each['power']:g}, Cllr is {each['cllr']:.3f} (raw {each['cllr_raw']:.3f}) "
+        f"and no raw log10 LR moves by over {each['max_change_log10_lr']:.3f}"
+        + ("" if each["reliable"] else ", though the weights are unreliable")
+        for each in row["prior_sensitivity"]
+        if each["power"] != 1
+    ]
+    return f"{row['model']}: with its priors {'; '.join(changes)}."
