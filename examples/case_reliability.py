@@ -130,7 +130,7 @@ def main() -> None:
     add("--features")
     add("--references", type=int, default=16, help="simulated references, or folds of the table")
     add("--speakers", type=int, default=80, help="in each simulated reference")
-    add("--cases", type=int, default=800, help="simulated cases of each class")
+    add("--cases", type=int, default=640, help="simulated cases of each class")
     add("--table", help="real speakers, whose conditions are ignored")
     add("--occasion", metavar="COLUMN", help="the table's column of dates")
     add("--sex", help="keep the table's rows with this value of 'sex'")
@@ -146,4 +146,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with fvc.workers(jobs=1):
+        main()

@@ -11,13 +11,15 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.standardise import bend, knees
 
-# One value is refused when it is this many robust standard deviations from the reference's
-# median, and also this many beyond all but the most extreme 1% of its recordings.
+# One value is refused when it is this many standard deviations from the reference's median,
+# and also this many beyond all but the most extreme 1% of its recordings.
 _FAR_FROM_CENTRE, _FAR_FROM_EDGE = 4.0, 1.5
-_MAD_TO_SD = 1.4826
-# Both sides are refused when each is rarer than this for a new speaker of the population, so at
-# most this share of ordinary cases is. A minority of this size within the reference is spared.
+# Both sides are refused when each is rarer than this for a new speaker of the population. A
+# minority of this size within the reference is spared.
 _RARE, _MINORITY = 0.02, 0.05
+# Another sex or age shows in the level of F0, which other features would dilute, so the first of
+# these is also tested alone.
+_F0_LEVELS = ("modal_log_mean", "mean", "median", "mode")
 # A count is refused when even twice the reference's highest rate gives it less often than this.
 _TOO_MANY = 0.001
 _CHECK = "and that the reference is the right population."
@@ -37,6 +39,12 @@ class _Placed:
     values: np.ndarray  # the same two, on the scale where they are about normal
     usual: np.ndarray
     speaker: np.ndarray  # (stretch,)
+
+    def only(self, feature: str) -> _Placed:
+        at = [self.features.index(feature)]
+        arrays = ("plain", "usual_plain", "values", "usual")
+        kept = {name: getattr(self, name)[..., at] for name in arrays}
+        return replace(self, features=(feature,), **kept)
 
     def refusal(self, column: int, cure: str) -> RefusalError:
         low, high = np.quantile(self.usual_plain[:, column], (0.01, 0.99))
@@ -63,15 +71,17 @@ def refuse_outliers(known: Recordings, questioned: Recordings, reference: Record
             far = (far & (np.array(each.features) == "words")) | _is_too_many(each)
         for column in np.flatnonzero(far)[:1]:
             raise each.refusal(column, _CHECK_COUNTS if is_counts else _CHECK_MEASUREMENTS)
-    if not is_counts and all(map(_is_rare, placed)):
-        _refuse_if_together(placed)
+    if is_counts:
+        return
+    _refuse_if_rare_together(placed)
+    for name in [name for name in _F0_LEVELS if name in reference.features][:1]:
+        _refuse_if_rare_together([each.only(name) for each in placed])
 
 
 def _is_far(placed: _Placed) -> np.ndarray:
     values, usual = placed.values, placed.usual
     low, centre, high = np.quantile(usual, (0.01, 0.5, 0.99), axis=0)
-    spread = _MAD_TO_SD * np.median(np.abs(usual - centre), axis=0)
-    spread = np.where(spread > 0, spread, usual.std(axis=0))
+    spread = usual.std(axis=0)
     far_from_edge = np.maximum(low - values, values - high) > _FAR_FROM_EDGE * spread
     return far_from_edge & (np.abs(values - centre) > _FAR_FROM_CENTRE * spread)
 
@@ -94,7 +104,9 @@ def _is_rare(placed: _Placed) -> bool:
     return bool(chance < _RARE and weight[np.array(others) >= own].sum() < _MINORITY)
 
 
-def _refuse_if_together(placed: list[_Placed]) -> None:
+def _refuse_if_rare_together(placed: list[_Placed]) -> None:
+    if not all(map(_is_rare, placed)):
+        return
     questioned = placed[-1]
     *known, offset = (each.values - _normal(each)[0] for each in placed)
     if all(each @ _normal(questioned)[1] @ offset > 0 for each in known):

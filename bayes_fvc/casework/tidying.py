@@ -8,6 +8,8 @@ from bayes_fvc.data.recordings import Recordings
 # A count looks tidied when fewer verbatim recordings than this would be as low, and it is under
 # this share of what is expected.
 _TIDIED_PROBABILITY, _TIDIED_SHARE = 0.01, 0.2
+# Hesitations come in bursts, so a stretch in which fewer than this are expected may well have none.
+_LEAST_EXPECTED = 10
 _FILLED_PAUSES = {"um", "uh"}
 _TIDIED_AWAY = _FILLED_PAUSES | {"repetition", "partial"}
 
@@ -29,7 +31,8 @@ def tidied_note(case: Recordings, reference: Recordings, side: str) -> str | Non
             expected, probability = _as_low(
                 count, case.duration[recording], totals[alike], reference.duration[alike]
             )
-            if probability < _TIDIED_PROBABILITY and count < _TIDIED_SHARE * expected:
+            is_low = probability < _TIDIED_PROBABILITY and count < _TIDIED_SHARE * expected
+            if is_low and expected >= _LEAST_EXPECTED:
                 return (
                     f"The {side} recording '{case.recording[recording]}' has {count:.0f} of "
                     f"{', '.join(np.array(case.features)[chosen])} where about {expected:.0f} are "

@@ -28,6 +28,8 @@ from bayes_fvc.systems.trial_table import INTERVAL, trial_dataset
 
 _RAW_DRAWS, _CALIBRATION_DRAWS = 1000, 200
 _LARGEST_LOG10 = 300
+# From here up, a report shows the Cllr as 1.00.
+_USELESS_CLLR = 0.995
 _TRIALS_REMEMBERED = 1_000_000
 
 
@@ -57,7 +59,8 @@ def validation_for(
         for array in (np.array(len(side)), side.speaker, side.recording, side.n_rows)
     )
     key, recent = (layout, tuple(models), settings), _remembered.setdefault(system, {})
-    found = recent[key] = recent.pop(key, None) or _validate(system, trials, models, settings)
+    found = recent.pop(key) if key in recent else _validate(system, trials, models, settings)
+    recent[key] = found
     while sum(each.trials.sizes["trial"] for each in recent.values()) > _TRIALS_REMEMBERED:
         del recent[next(iter(recent))]
     return found
@@ -69,7 +72,7 @@ def weigh(
     """Calibrate and bound the evidence. If it is not usable, or the method is no use, LR is 1."""
     raw = np.concatenate([each.log10_lr for each in evidence])
     unbounded = validation.calibration.apply(raw[None]).item()
-    is_informative = is_usable and validation.figures["cllr"] < 1
+    is_informative = is_usable and validation.figures["cllr"] < _USELESS_CLLR
     bounds = validation.bounds if is_informative else (0.0, 0.0)
     uncertainty, raw_interval = _uncertainty(evidence, validation.calibration, seed)
     lower, upper = uncertainty.pop("together")
@@ -134,7 +137,7 @@ def _validate(
 
 
 def _weakness_notes(result: dict[str, Any]) -> list[str]:
-    if result["cllr"] >= 1:
+    if result["cllr"] >= _USELESS_CLLR:
         return [
             "Under this case's conditions the validation's Cllr is not below 1, so the method "
             "tells nothing here, and the LR is 1."

@@ -46,7 +46,7 @@ type _Summary = dict[str, Any]
 
 def save_validation_report(validation: Validation, folder: str | Path) -> None:
     """Write `report.html` and `tippett.png`. Systems are numbered from 0, as in `trials.csv`."""
-    rows = [
+    rows: list[_Summary] = [
         row.summary | {"number": number, "label": validation.label(row)}
         for number, row in enumerate(validation.rows)
     ]
