@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bayes_fvc.casework.compare import compare
 from bayes_fvc.casework.result import Case
@@ -37,15 +38,12 @@ def demo(output: str | Path = "bayes-fvc-demo", seed: int = 0) -> Demo:
     folder, settings = Path(output), Settings(seed=seed)
     folder.mkdir(parents=True, exist_ok=True)
     # Two jobs, so that the two models compile and sample side by side.
-    jobs = [partial(_counts, folder, settings), partial(_f0, settings)]
-    (count_rows, case), (f0_rows, _) = run_all(_call, jobs, "Counts and long-term F0")
+    jobs: list[Any] = [partial(_counts, folder, settings), partial(_f0, settings)]
+    results: list[Any] = run_all(operator.call, jobs, "Counts and long-term F0")
+    (count_rows, case), f0_rows = results
     validation = Validation((*count_rows, *f0_rows), versions())
     validation.save(folder)
     return Demo(validation, case)
-
-
-def _call[T](job: Callable[[], T]) -> T:
-    return job()
 
 
 def _counts(folder: Path, settings: Settings) -> tuple[list[Row], Case]:
@@ -62,13 +60,13 @@ def _counts(folder: Path, settings: Settings) -> tuple[list[Row], Case]:
     return rows, compare(system, known, questioned, output=folder / "case")
 
 
-def _f0(settings: Settings) -> tuple[list[Row], None]:
+def _f0(settings: Settings) -> list[Row]:
     table = example("librispeech-30s")
     tasks = [
         Task(prepare(resolve(model), table, "mean,mode", "sex=M"), settings)
         for model in ("mvkd", "hierarchical-ltf0")
     ]
-    return [row for task in tasks for row in run_task(task)], None
+    return [row for task in tasks for row in run_task(task)]
 
 
 def _held_out_case(reference: Table, folder: Path) -> tuple[Path, Path]:

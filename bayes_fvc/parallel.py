@@ -11,6 +11,13 @@ from threadpoolctl import threadpool_limits
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.progress import track
 
+_WORKER_ENVIRONMENT = {
+    "TQDM_DISABLE": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # A compiled model is no leak, but loky would restart the worker for it, and warn.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",
+}
+
 
 @dataclass(frozen=True)
 class _Workers:
@@ -56,7 +63,7 @@ def as_finished[T, R](
     if executor is None and processes and min(cores(), len(tasks)) > 1:
         import loky
 
-        executor = loky.get_reusable_executor(cores(), timeout=60, env={"TQDM_DISABLE": "1"})
+        executor = loky.get_reusable_executor(cores(), timeout=60, env=_WORKER_ENVIRONMENT)
     if executor is None:
         for position, task in track(enumerate(tasks), description, len(tasks)):
             yield position, _on_cores(function, task, cores())

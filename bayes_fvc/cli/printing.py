@@ -60,7 +60,8 @@ def print_validation(result: Validation) -> None:
         "SS",
         "DS",
     ]
-    rows, notes = [], {}  # type: ignore[var-annotated]
+    rows = []
+    notes: dict[str, list[str]] = {}
     for row in result.rows:
         figures, label = row.summary, result.label(row)
         rows.append(

@@ -13,6 +13,7 @@ two types, a speaker's log rate and logit are bivariate normal.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -217,11 +218,11 @@ class HierarchicalMultinomial(CountLevels, Hierarchy):
             )
         return types
 
-    def _levels(self) -> dict[str, bool]:
+    def _levels(self) -> dict[str, Any]:
         return {name: value for name, value in self.options().items() if name != "correlated"}
 
     def _factor(self, kind: type[HierarchicalPoisson | Preference | RateAndPreference]) -> Factor:
-        own = kind(priors={}, **self._levels()).default_priors()
+        own = kind(**self._levels()).default_priors()
         priors = {name: prior for name, prior in self.priors.items() if name in own}
         return kind(priors=priors, **self._levels())
 

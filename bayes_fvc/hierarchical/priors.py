@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from bayes_fvc.errors import RefusalError
+from bayes_fvc.errors import RefusalError, suggest
 
 _POSITIVE = ("sigma", "tau", "scale", "lam", "nu", "beta", "b")
 
@@ -60,6 +61,14 @@ class Prior:
             raise RefusalError(
                 f"A prior names '{self.distribution}', which is not a continuous PyMC "
                 "distribution. Use one such as Normal, HalfNormal, LogNormal or Gamma."
+            )
+        # PyMC passes over a keyword that it does not know, which would leave its default in force.
+        known = [
+            name for name in inspect.signature(family.dist).parameters if not name.endswith("args")
+        ]
+        for name in self.parameters.keys() - set(known):
+            raise RefusalError(
+                f"{self.distribution} has no parameter '{name}'. {suggest(name, known)}"
             )
         return family
 

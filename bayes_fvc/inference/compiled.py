@@ -77,16 +77,16 @@ class CompiledFactor:
             [*variables, model["speaker_log_likelihood"]]
         )
         log_prior = model.logp(variables, jacobian=False)
-        log_posterior = rewrite_graph(
+        log_posterior: Any = rewrite_graph(
             model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
         )
-        gradient = pt.grad(log_posterior, model.value_vars)
+        gradient: Any = pt.grad(log_posterior, model.value_vars)
         pieces = [log_posterior, *gradient, log_prior, *values, by_speaker]
         output = pt.concatenate([piece.ravel() for piece in pieces])
         shared = [each for each in graph_inputs([output]) if isinstance(each, SharedVariable)]
         shared.sort(key=lambda each: str(each.name))
         self.inputs = [str(each.name) for each in shared]
-        plain = {each: each.type(each.name) for each in shared}
+        plain: dict[Any, Any] = {each: each.type(each.name) for each in shared}
         optimizer = get_mode("NUMBA").including("local_remove_check_parameter").provided_optimizer
         function = pytensor.function(
             [*model.value_vars, *plain.values()],

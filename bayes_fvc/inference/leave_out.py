@@ -82,7 +82,8 @@ def _sample_without(problem: Problem, task: tuple[np.ndarray, np.random.SeedSequ
 
 def _influential(failed: np.ndarray) -> list[int]:
     """Choose the speakers behind most failures, unless nearly every pair fails."""
-    left, chosen = failed.copy(), []
+    left = failed.copy()
+    chosen: list[int] = []
     while len(chosen) < _MAX_SPEAKER_REFITS and left.sum(axis=1).max() >= 3:
         chosen.append(int(left.sum(axis=1).argmax()))
         left[chosen[-1]] = left[:, chosen[-1]] = False
@@ -100,7 +101,8 @@ def _smallest_groups(failed: np.ndarray) -> list[np.ndarray]:
 
 
 def _cover(failed: np.ndarray, size: int, most: int) -> list[np.ndarray]:
-    left, groups = failed.copy(), []
+    left = failed.copy()
+    groups: list[np.ndarray] = []
     while left.any() and len(groups) < most:
         group = [int(left.sum(axis=1).argmax())]
         while len(group) < size:

@@ -29,7 +29,7 @@ def to_tree(fit: SampledFit) -> xr.DataTree:
         for name in draws[0].stats
     }
     stats["diverging"] = (_SAMPLE, stats["diverging"][1].any(axis=-1))  # type: ignore[assignment]
-    total = sum(fit.log_likelihood().values())
+    total = np.sum(list(fit.log_likelihood().values()), axis=0)
     by_factor = {
         "log_likelihood": (
             (*_SAMPLE, "speaker", "factor"),

@@ -56,11 +56,12 @@ def validate(
     """
     if features is not None and feature_sets is not None:
         raise RefusalError("Give features or feature_sets, not both.")
+    durations: Sequence[float | None] = seconds if isinstance(seconds, Sequence) else [seconds]
     tasks = []
     for each, chosen, duration in product(
         model if isinstance(model, list) else [model],
         feature_sets or [features],
-        (list(seconds) or [None]) if isinstance(seconds, Sequence) else [seconds],
+        durations or [None],
     ):
         spec = resolve(each)
         settings = Settings.of(
@@ -75,7 +76,7 @@ def validate(
             calibration=calibration,
             seed=seed,
         )
-        prepared = prepare(spec, tables, chosen, where, duration, columns)  # type: ignore[arg-type]
+        prepared = prepare(spec, tables, chosen, where, duration, columns)
         tasks.append(Task(prepared, settings, all_conditions, intervals))
     return run_tasks(tasks, output)
 

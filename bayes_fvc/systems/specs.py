@@ -100,7 +100,7 @@ def resolve(model: ModelLike) -> Spec:
 def rebuild(described: Sequence[Mapping[str, Any]], given: ModelLike | None) -> tuple[Model, ...]:
     """Reverse `Spec.describe`. A user's model must be `given` again, and must be unchanged."""
     by_hash = {_code_hash(model): model for model in (resolve(given).models if given else ())}
-    models = []
+    models: list[Model] = []
     for part in described:
         if not part["code_sha256"]:
             base = BUILT_IN[part["model"]]()

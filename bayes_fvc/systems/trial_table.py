@@ -55,7 +55,7 @@ def trial_frame(dataset: xr.Dataset) -> pd.DataFrame:
         each = pd.array(dataset[f"{side}_{name}"].to_numpy(), dtype="str")
         return each.take(dataset[f"{side}_index"].to_numpy())
 
-    columns = {}
+    columns: dict[str, object] = {}
     for side in _SIDES:
         columns |= {f"{side}_speaker": labels(side, "speaker"), side: labels(side, "recording")}
     frame = pd.DataFrame(columns)
