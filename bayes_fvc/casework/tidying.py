@@ -5,8 +5,8 @@ from scipy.special import betainc
 
 from bayes_fvc.data.recordings import Recordings
 
-# A count looks tidied when fewer verbatim recordings than this would be as low, and it is under
-# this share of what is expected.
+# A count looks tidied when one as low is less probable than this, and it is under this share of
+# what is expected.
 _TIDIED_PROBABILITY, _TIDIED_SHARE = 0.01, 0.2
 # Hesitations come in bursts, so a stretch in which fewer than this are expected may well have none.
 _LEAST_EXPECTED = 10
@@ -36,8 +36,9 @@ def tidied_note(case: Recordings, reference: Recordings, side: str) -> str | Non
                 return (
                     f"The {side} recording '{case.recording[recording]}' has {count:.0f} of "
                     f"{', '.join(np.array(case.features)[chosen])} where about {expected:.0f} are "
-                    f"expected. Under {_TIDIED_PROBABILITY:.0%} of verbatim transcripts are as "
-                    "low, so it may have been tidied, and the counts are not used as evidence."
+                    f"expected. The reference's rates give so few under {_TIDIED_PROBABILITY:.0%} "
+                    "of the time, so it may have been tidied, and the counts are not used as "
+                    "evidence."
                 )
     return None
 
