@@ -7,7 +7,7 @@ waits for no compiler. Names that are not defined here fall through to the libra
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from bayes_fvc.threads import parts
 
@@ -42,7 +42,9 @@ class NumPyArrays:
         """Sum along the first axis by `group`, which runs 0, ..., 0, 1, ... without gaps."""
         if group[-1] + 1 == len(group):
             return values
-        return np.add.reduceat(values, np.flatnonzero(np.diff(group, prepend=-1)), axis=0)
+        # A sparse product is many times as fast as `np.add.reduceat` on wide rows.
+        members = sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+        return (members @ values.reshape(len(group), -1)).reshape(-1, *values.shape[1:])
 
 
 class TensorArrays:

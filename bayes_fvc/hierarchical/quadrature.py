@@ -89,13 +89,15 @@ class QuadratureFactor(Factor):
         sides = []
         for data in (known, questioned):
             log_weight, log_likelihood = self._on_nodes(NUMPY, theta, data)
-            split = self._expand(self._log_split(NUMPY, theta, data))
             # Half the weight on each side makes m(x, y) a plain inner product.
-            side = log_likelihood + 0.5 * log_weight
-            side += split
-            sides.append(side.reshape(*side.shape[:2], -1))
-        half_weight = np.broadcast_to(0.5 * log_weight, (1, *side.shape[1:]))
-        return _NodePairing(half_weight.reshape(1, *sides[0].shape[1:]), *sides)
+            half_weight = _draws_last(
+                np.broadcast_to(0.5 * log_weight, (1, *log_likelihood.shape[1:]))
+            )
+            side = _draws_last(log_likelihood)
+            side += half_weight
+            side += self._log_split(NUMPY, theta, data)[:, None]
+            sides.append(side)
+        return _NodePairing(half_weight, *sides)
 
     def grid(
         self,
@@ -184,23 +186,28 @@ class QuadratureFactor(Factor):
 
 class _NodePairing(Pairing):
     def __init__(self, half_weight: np.ndarray, known: np.ndarray, questioned: np.ndarray) -> None:
-        self._known, self._questioned = known, questioned  # (sample, draw, node)
-        self.known = NUMPY.logsumexp(known + half_weight, axis=2)
-        self.questioned = NUMPY.logsumexp(questioned + half_weight, axis=2)
+        self._known, self._questioned = known, questioned  # (sample, node, draw)
+        self.known = NUMPY.logsumexp(known + half_weight, axis=1)
+        self.questioned = NUMPY.logsumexp(questioned + half_weight, axis=1)
 
     def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         joint = np.empty((len(x), self.known.shape[1]))
         for block in parts(len(x), self._known[0].size):
             terms = self._known[x[block]] + self._questioned[y[block]]
-            joint[block] = NUMPY.logsumexp(terms, axis=2)
+            joint[block] = NUMPY.logsumexp(terms, axis=1)
         return joint
 
     def log_weighted_sum(
         self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        left = (self._known + known_weight[..., None]).reshape(len(self.known), -1)
-        right = (self._questioned + questioned_weight[..., None]).reshape(len(self.questioned), -1)
+        left = (self._known + known_weight[:, None]).reshape(len(self.known), -1)
+        right = (self._questioned + questioned_weight[:, None]).reshape(len(self.questioned), -1)
         return log_dot(left, right, x, y)
+
+
+def _draws_last(array: np.ndarray) -> np.ndarray:
+    """Copy to (sample, node, draw). NumPy sums over a short axis slowly when it is the last."""
+    return array.reshape(*array.shape[:2], -1).transpose(0, 2, 1).copy()
 
 
 def _distinct(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import nutpie
@@ -144,12 +145,17 @@ def _nuts(
     size, evaluate = posterior.size, posterior.evaluate
     width = len(evaluate(centre.copy())) - 1 - size
 
+    # A draw is a point of the trajectory just made, so recording it costs no new evaluation.
+    @lru_cache(maxsize=256)
+    def at(z: bytes) -> np.ndarray:
+        return evaluate(centre + root.dot(np.frombuffer(z)))
+
     def density(z: np.ndarray) -> tuple[float, np.ndarray]:
-        result = evaluate(centre + root.dot(z))
+        result = at(z.tobytes())
         return result[0], result[1 : 1 + size].dot(root)
 
     def record(z: np.ndarray) -> dict[str, np.ndarray]:
-        return {"record": evaluate(centre + root.dot(z))[1 + size :]}
+        return {"record": at(z.tobytes())[1 + size :]}
 
     model = nutpie.compiled_pyfunc.from_pyfunc(
         size,
