@@ -9,16 +9,15 @@ from pathlib import Path
 
 import bayes_fvc
 
-SPEAKERS = 24
 STYLES = ("interview", "telephone")
-# Each speaker has one recording in each style.
+# Each speaker has one recording in each style. Small corpora are quick, and lean on the priors.
 DESIGNS = {
-    "hierarchical-poisson": bayes_fvc.design("counts", ["um"], SPEAKERS, 1, conditions=STYLES),
+    "hierarchical-poisson": bayes_fvc.design("counts", ["um"], 24, 1, conditions=STYLES),
     "hierarchical-multinomial": bayes_fvc.design(
-        "counts", ["um", "uh"], SPEAKERS, 1, conditions=STYLES
+        "counts", ["um", "uh"], 20, 1, rows=2, seconds=30, conditions=STYLES
     ),
     "hierarchical-ltf0": bayes_fvc.design(
-        "measurements", ["level", "range"], SPEAKERS, 1, rows=4, seconds=30, conditions=STYLES
+        "measurements", ["level"], 24, 1, rows=4, seconds=30, conditions=STYLES
     ),
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import Spec
 
 COSTS = ("failing", "all", "none")
-# A multinomial's shares are slow to sample, so beyond this many features they wait for "all".
-_MOST_LINKED_FEATURES = 3
+# About how long one feature takes to fit without each assumption, in fits of the usual model.
+_EFFORT = {"periods": 5.0, "recordings": 1.0, "features": 2.0, "conditions": 1.0}
+# With more count features than these few, "failing" spends at most this effort for each.
+_FEW_FEATURES, _EFFORT_A_FEATURE = 3, 1.5
 _FEATURES_WORTH_PROCESSES = 8
 
 
@@ -62,13 +64,34 @@ class Consequences:
             return contrast
         if isinstance(self._trials, str):
             return self._trials
-        if self._costs == "none" or (self._costs == "failing" and check.holds):
-            return "No model was fitted for it. Ask for one with --costs all."
-        many = len(self._corpus.features) > _MOST_LINKED_FEATURES
-        if self._costs == "failing" and check.name == "features" and many:
-            return f"{contrast.without.name} is slow on so many features. Ask with --costs all."
+        if check not in self._chosen:
+            return "Its model was not fitted, to save time. Ask for it with --costs all."
         refusals = (self._done.get(spec.name, Done()).refusal for spec in _both(contrast))
         return next(filter(None, refusals), None)
+
+    @cached_property
+    def _chosen(self) -> list[Check]:
+        """The checks that are to get a cost."""
+        if self._costs != "failing":
+            return list(self._checks) if self._costs == "all" else []
+        failing = [check for check in self._checks if check.holds is False]
+        n_features = len(self._corpus.features)
+        if self._corpus.kind != "counts" or n_features <= _FEW_FEATURES:
+            return failing
+        # Each assumption's clearest failure comes first, and then the quickest fits.
+        failing.sort(key=lambda check: (_EFFORT[check.name], check.p_value))
+        clearest = {check.name: check for check in reversed(failing)}
+        failing.sort(key=lambda check: check is not clearest[check.name])
+        efforts: dict[tuple[str, Group], float] = {}
+        chosen = []
+        for check in failing:
+            if isinstance(contrast := self._contrasts[check.name], Contrast):
+                refitted = (check.feature,) if contrast.by_feature else self._corpus.features
+                wanted = efforts | {(check.name, refitted): _EFFORT[check.name] * len(refitted)}
+                if sum(wanted.values()) <= _EFFORT_A_FEATURE * n_features:
+                    efforts = wanted
+                    chosen.append(check)
+        return chosen
 
     def _priced(self) -> list[tuple[Check, Contrast]]:
         return [
@@ -113,8 +136,10 @@ class Consequences:
             # The features that were not refitted count on both sides as the checked model has them.
             others = tuple(feature for feature in everything if feature not in changed)
             if others and any(spec.name == self._spec.name for spec in _both(contrast)):
-                raw, changed = [each + self._raw(self._spec, others) for each in raw], everything
-            whole[name] = pricing.cost(contrast, changed, *raw)
+                raw = [each + self._raw(self._spec, others) for each in raw]
+            else:
+                others = ()
+            whole[name] = replace(pricing.cost(contrast, changed, *raw), beside=others)
             for check in checks:
                 by_check[check] = whole[name]
                 if contrast.by_feature:

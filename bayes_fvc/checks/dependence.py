@@ -81,9 +81,11 @@ def between_speakers(first: Deviations, second: Deviations) -> Estimator:
     # Two rare features tell nothing until enough speakers use each.
     users = [informative & each.has_tokens for each in (first, second)]
     rarer = min(users, key=np.sum)
-    squares = [layout.by_speaker(each.of_recordings**2) for each in (first, second)]
-    # The spread of the products if the two features came from different speakers.
-    chance = np.prod([divide(each[informative].sum(), informative.sum()) for each in squares])
+    ours, theirs = (
+        layout.by_speaker(each.of_recordings**2) @ informative for each in (first, second)
+    )
+    # The least that the products would spread if the two features came from different speakers.
+    chance = ours * theirs / max(2 * informative.sum(), 1)
     return Estimator(
         Part(BETWEEN, "correlation of speakers' own levels", 0.0, second.series.name),
         "two recordings and some of each feature",
@@ -92,7 +94,7 @@ def between_speakers(first: Deviations, second: Deviations) -> Estimator:
         ),
         informative if rarer.sum() >= MIN_INFORMATIVE else rarer,
         _correlation,
-        least_variance=float(chance * informative.sum() / 2),
+        least_variance=float(chance),
     )
 
 

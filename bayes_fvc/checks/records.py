@@ -25,7 +25,7 @@ class Cost:
 
     assuming: str
     without: str
-    features: tuple[str, ...]  # those that both systems use
+    features: tuple[str, ...]  # those that the two models describe
     # Each has `assuming`, `without`, their `difference`, its `interval` and `standard_error`.
     cllr_raw: dict[str, Any]
     cllr: dict[str, Any]
@@ -33,6 +33,7 @@ class Cost:
     # that one trial in twenty exceeds. Same- and different-speaker trials weigh alike.
     overstatement: float
     overstatement_95: float
+    beside: tuple[str, ...] = ()  # further features, which add the same LRs to both sides
 
 
 @dataclass(frozen=True, eq=False)

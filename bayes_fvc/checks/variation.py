@@ -39,15 +39,17 @@ def serial_correlation(series: Series) -> Estimator:
     layout, kernel = series.layout, series.layout.neighbours
     scale = divide(series.total > 1, series.mean) if series.is_count else 1.0
     variance = series.variance * scale
-    response = layout.by_speaker(kernel.response * variance)
+    contrast = kernel.contrast(series.residual) * scale
+    # Correlated rows scatter less about their own mean than their variance, so it is made up.
+    response = kernel.response * variance - contrast * kernel.in_variance
     chance = 2 * kernel.response * variance**2 * layout.freedom / (layout.freedom + 2)
     rows = "periods with two tokens among them" if series.is_count else "replicates"
     return Estimator(
         Part(SERIAL, "correlation between adjacent rows", 0.0),
         f"a recording of three or more {rows}",
-        np.array([layout.by_speaker(kernel.contrast(series.residual) * scale), response]),
-        response > 0,
-        effect=lambda contrast, response: np.clip(contrast / response, -1, 1),
+        np.array([layout.by_speaker(contrast), layout.by_speaker(response)]),
+        layout.by_speaker(chance) > 0,
+        effect=lambda contrast, response: np.clip(contrast / np.maximum(response, 0.0), -1, 1),
         least_variance=float(chance.sum()),
     )
 

@@ -48,7 +48,8 @@ def verdict(
     if effect is None:
         return f"The data are too few to tell whether {claim}: {_why_not(name, parts, recordings)}."
     assert effect.interval is not None
-    size = "{:.2f} (95% interval {:.2f} to {:.2f})".format(effect.estimate, *effect.interval)
+    lower, upper = effect.interval
+    size = f"{effect.estimate:.2f} (95% interval {lower:.2f} to {upper:.2f})"
     phrase = (_OF_COUNTS if is_count else _OF_MEASUREMENTS)[effect.name]
     finding = phrase.format(size=size, against=effect.against)
     opening = "There is no clear sign" if holds else "There is evidence"
@@ -62,10 +63,11 @@ def cost_sentence(cost: Cost) -> str:
         "{:+.3f} ({:+.3f} to {:+.3f})".format(each["difference"], *each["interval"])
         for each in (cost.cllr_raw, cost.cllr)
     )
+    beside = f" in a system that also has {', '.join(cost.beside)}" if cost.beside else ""
     return (
-        f"On {', '.join(cost.features)}, assuming it ({cost.assuming} against {cost.without}) "
-        f"changes raw Cllr by {raw} and calibrated Cllr by {calibrated}. It puts a raw LR "
-        f"{cost.overstatement:,.2f} times as far from 1 on average, and over "
+        f"Assuming it for {', '.join(cost.features)}{beside} ({cost.assuming} against "
+        f"{cost.without}) changes raw Cllr by {raw} and calibrated Cllr by {calibrated}. It puts "
+        f"a raw LR {cost.overstatement:,.2f} times as far from 1 on average, and over "
         f"{cost.overstatement_95:,.2f} times in one trial of twenty."
     )
 
