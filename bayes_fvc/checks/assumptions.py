@@ -9,8 +9,8 @@ import numpy as np
 from bayes_fvc.checks import dependence, variation
 from bayes_fvc.checks.estimates import Estimator, Part, judge
 from bayes_fvc.checks.records import NAMES, Check
-from bayes_fvc.checks.residuals import Layout, Series
-from bayes_fvc.checks.verdicts import LEVEL, SPEECH_RATE, verdict
+from bayes_fvc.checks.residuals import SPEECH_RATE, Layout, Series
+from bayes_fvc.checks.verdicts import LEVEL, verdict
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.standardise import bend, knees
 
@@ -25,7 +25,9 @@ def judge_assumptions(recordings: Recordings, seed: int = 0) -> list[Check]:
         if tested:
             smallest, position = min(tested)
             p_value, effect = min(1.0, smallest * len(tested)), parts[position]
-            holds = p_value >= LEVEL
+            # Where only the allowance for serial correlation saves it, the data cannot tell.
+            open_question = p_value >= LEVEL > (effect.naive_p_value or 1.0)
+            holds = None if open_question else p_value >= LEVEL
         sentence = verdict(name, feature, holds, effect, parts, recordings)
         checks.append(Check(name, feature, holds, sentence, p_value, effect, parts))
     return checks

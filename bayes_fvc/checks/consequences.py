@@ -58,7 +58,7 @@ class Consequences:
 
     def _why_no_cost(self, check: Check) -> str | None:
         contrast = self._contrasts[check.name]
-        if check.holds is None:
+        if check.effect is None:
             return "The assumption could not be judged."
         if isinstance(contrast, str):
             return contrast
@@ -74,7 +74,7 @@ class Consequences:
         """The checks that are to get a cost."""
         if self._costs != "failing":
             return list(self._checks) if self._costs == "all" else []
-        failing = [check for check in self._checks if check.holds is False]
+        failing = [check for check in self._checks if check.effect and not check.holds]
         n_features = len(self._corpus.features)
         if self._corpus.kind != "counts" or n_features <= _FEW_FEATURES:
             return failing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from bayes_fvc.checks.verdicts import SPEECH_RATE
+from bayes_fvc.checks.residuals import SPEECH_RATE
 from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.counts import EachFeatureAlone

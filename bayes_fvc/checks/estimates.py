@@ -28,6 +28,7 @@ class Part:
     estimate: float | None = None
     interval: tuple[float, float] | None = None  # 95%
     p_value: float | None = None  # before allowing for the check's other parts
+    naive_p_value: float | None = None  # were the rows known to have no serial correlation
     n_speakers: int = 0  # those whose recordings say anything about it
     reason: str | None = None
 
@@ -50,6 +51,7 @@ class Estimator:
     informative: np.ndarray  # (speaker,)
     effect: OfSums
     excess: OfSums | None = None
+    naive_excess: OfSums | None = None
     # The variance of the first term's sum, were rows independent. With a rare feature, the
     # speakers at hand may show far less than that by chance.
     least_variance: float = 0.0
@@ -74,14 +76,14 @@ def judge(estimator: Estimator, seed: int) -> Part:
         variance = max(float(terms[0] @ terms[0]), estimator.least_variance)
         p_value = 2 * ndtr(-abs(terms[0].sum()) / np.sqrt(variance)) if variance else 1.0
     else:
-        below = np.sum(~(_quietly(estimator.excess, sums) > 1e-9))
-        deviate = ndtri((below + 0.5) / (_RESAMPLES + 1))
-        p_value = stdtr(n - 1, deviate * np.sqrt((n - 1) / n))
+        p_value = _one_sided(estimator.excess, sums, n)
+    naive = estimator.naive_excess
     return replace(
         estimator.part,
         estimate=estimate,
         interval=interval(effects[~np.isnan(effects)], n),
         p_value=float(p_value),
+        naive_p_value=_one_sided(naive, sums, n) if naive else None,
         n_speakers=n,
     )
 
@@ -96,6 +98,12 @@ def interval(resampled: np.ndarray, n_speakers: int) -> tuple[float, float]:
     tail = ndtr(stdtrit(n_speakers - 1, _TAIL) * np.sqrt(n_speakers / (n_speakers - 1)))
     lower, upper = np.quantile(resampled, [tail, 1 - tail], method="nearest")
     return float(lower), float(upper)
+
+
+def _one_sided(excess: OfSums, sums: np.ndarray, n_speakers: int) -> float:
+    below = np.sum(~(_quietly(excess, sums) > 1e-9))
+    deviate = ndtri((below + 0.5) / (_RESAMPLES + 1))
+    return float(stdtr(n_speakers - 1, deviate * np.sqrt((n_speakers - 1) / n_speakers)))
 
 
 def _quietly(function: OfSums, sums: np.ndarray) -> np.ndarray:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_fvc.checks.estimates import Estimator, Part
-from bayes_fvc.checks.residuals import Series, divide
+from bayes_fvc.checks.residuals import SPEECH_RATE, Series, divide
 
 OVERDISPERSION, SERIAL = "overdispersion", "serial correlation"
 RECORDING_SPREAD, CONDITION_EFFECT = "variation between recordings", "condition effect"
 # A speaker's weight grows with their tokens, until a change of rate by a third outweighs the
 # Poisson noise in two recordings.
 _HALF_WEIGHT_TOKENS = 20
+# The lesser of two noisy estimates is too low, so the one that serves as a ceiling is doubled.
+_CEILING_MARGIN = 2.0
 
 
 def overdispersion(series: Series) -> Estimator:
@@ -76,11 +78,17 @@ def recording_spread(series: Series) -> Estimator:
         seen * (kernel.in_mean - kernel.in_variance),
         seen * weight * series.noise(centre),
         seen,
+        seen * kernel.in_variance,
     ]
 
     def excess(*sums: np.ndarray) -> np.ndarray:
         between, within, contrast, response, missed = sums[:5]
-        return between - within - missed * np.maximum(divide(contrast, response), 0.0)
+        drift = divide(contrast, response)
+        if series.is_count and series.name != SPEECH_RATE:
+            # Drift in a rate adds to the Poisson variance, so it cannot exceed the overdispersion.
+            # Without this, a steady trend through each recording would be allowed for many times.
+            drift = np.minimum(drift, _CEILING_MARGIN * divide(within - sums[6], sums[7]))
+        return between - within - missed * np.maximum(drift, 0.0)
 
     def effect(*sums: np.ndarray) -> np.ndarray:
         variance = np.maximum(excess(*sums), 0.0) / sums[5]
@@ -102,6 +110,7 @@ def recording_spread(series: Series) -> Estimator:
         informative,
         effect,
         excess,
+        naive_excess=lambda between, within, *others: between - within,
     )
 
 

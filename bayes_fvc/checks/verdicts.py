@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from bayes_fvc.checks.dependence import BETWEEN, WITHIN
 from bayes_fvc.checks.estimates import Part
 from bayes_fvc.checks.records import Cost
+from bayes_fvc.checks.residuals import SPEECH_RATE
 from bayes_fvc.checks.variation import CONDITION_EFFECT, OVERDISPERSION, RECORDING_SPREAD, SERIAL
 from bayes_fvc.data.recordings import Recordings
 
 LEVEL = 0.05
-SPEECH_RATE = "words"
 
 # What is claimed when an assumption fails.
 _CLAIMS = {
@@ -52,6 +52,11 @@ def verdict(
     size = f"{effect.estimate:.2f} (95% interval {lower:.2f} to {upper:.2f})"
     phrase = (_OF_COUNTS if is_count else _OF_MEASUREMENTS)[effect.name]
     finding = phrase.format(size=size, against=effect.against)
+    if holds is None:
+        return (
+            f"The data cannot tell whether {claim}: they differ more than independent rows would, "
+            f"but serial correlation could explain that, and after allowing for it {finding}."
+        )
     opening = "There is no clear sign" if holds else "There is evidence"
     caveats = "".join(f"; {each}" for each in _caveats(name, feature, holds, parts, recordings))
     return f"{opening} that {claim}: {finding}{caveats}."

@@ -65,7 +65,7 @@ def _print(result: Checks) -> None:
         sentences += [
             f"No cost is given. {check.no_cost_reason}"
             for check in checks
-            if check.holds is False and check.no_cost_reason
+            if check.effect and not check.holds and check.no_cost_reason
         ]
         print(f"\n{name}: {question}", end="")
         printing.print_notes(sentences)

@@ -107,6 +107,11 @@ def test_serial_correlation_needs_three_rows():
     assert judged(Scenario(kind="measurements"))["periods", "first"].holds is None
 
 
+def test_serial_correlation_leaves_recordings_open():
+    check = judged(Scenario(rows=6, drift=0.5))["recordings", "um"]
+    assert check.holds is None and "serial correlation could explain" in check.verdict
+
+
 def test_a_condition_is_not_confused_with_its_speakers():
     corpus = simulate(Scenario(), np.random.default_rng(0))
     talkative = np.bincount(corpus.speaker_index, corpus.sum_rows(corpus.values[:, 0])) > 12
