@@ -13,7 +13,7 @@ import pandas as pd
 import bayes_fvc as fvc
 from bayes_fvc.parallel import run_all
 
-SPEAKERS, FEATURES = 20, "um,uh"
+SPEAKERS, FEATURES = 20, "uh"
 KEY = ["known_speaker", "known", "questioned_speaker", "questioned"]
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bayes_fvc.cli import options, printing
 from bayes_fvc.errors import RefusalError
 
 if TYPE_CHECKING:
@@ -42,9 +42,7 @@ def run(args: argparse.Namespace) -> int:
     from bayes_fvc.data.files import check_table_name, write_frame
 
     check_table_name(args.output)
-    inputs = [*args.files, *filter(None, (args.manifest, args.like))]
-    if Path(args.output).resolve() in {Path(path).resolve() for path in inputs}:
-        raise RefusalError(f"{args.output} is also an input. Give the output another name.")
+    options.protect_inputs([args.output], [*args.files, args.manifest, args.like])
     result = _extract_counts(args) if args.kind == "counts" else _extract_f0(args)
     if result.table.empty:
         result.complete_table()
@@ -114,7 +112,7 @@ def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
         "manifest": args.manifest,
         "pattern": args.pattern,
         "tier": args.tier,
-        "columns": _pairs(args.columns, "--columns", "Talker=speaker"),
+        "columns": options.column_names(args.columns),
         "like": args.like and _settings_of(args.like),
     }
 
@@ -130,7 +128,7 @@ def _extract_counts(args: argparse.Namespace) -> Extraction:
         period_words=args.period_words,
         max_pause=args.max_pause,
         lexicon=args.lexicon,
-        count_as=_pairs(args.count_as, "--count-as", "ah=uh"),
+        count_as=options.pairs(args.count_as, "--count-as", "ah=uh"),
         coded_tier=args.coded_tier,
         labels=args.labels and args.labels.split(","),
     )
@@ -156,14 +154,6 @@ def _extract_f0(args: argparse.Namespace) -> Extraction:
         same_tracking=args.same_tracking,
         densities=args.plots is not None,
     )
-
-
-def _pairs(values: list[str] | None, option: str, example: str) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for value in values or () for pair in value.split(",")]
-    for left, sign, right in pairs:
-        if not (left.strip() and right.strip()):
-            raise RefusalError(f"{option} takes pairs like {example}, not '{left}{sign}{right}'.")
-    return {left.strip(): right.strip() for left, _, right in pairs}
 
 
 def _settings_of(path: str) -> str:
@@ -195,7 +185,7 @@ def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> 
         "plots": [str(path) for path in plots],
     }
     if args.json:
-        print(json.dumps(summary, indent=2))
+        printing.print_json(summary)
     else:
         sizes = (f"{name} {summary[name]:,}" for name in ("speakers", "recordings", "rows"))
         print(f"Wrote {args.output}: {', '.join(sizes)}.")

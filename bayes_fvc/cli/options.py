@@ -91,12 +91,16 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def column_names(listed: list[str] | None) -> dict[str, str] | None:
-    """Turn `["talker=speaker,file=recording"]` into a dict."""
-    pairs = [pair.partition("=") for each in listed or () for pair in each.split(",")]
-    for theirs, sign, ours in pairs:
-        if not (theirs.strip() and ours.strip()):
-            raise RefusalError(f"--columns '{theirs}{sign}{ours}' is not of the form YOURS=OURS.")
-    return {theirs: ours for theirs, _, ours in pairs} or None
+    return pairs(listed, "--columns", "talker=speaker") or None
+
+
+def pairs(listed: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """Turn `["a=b,c=d"]` into a dict."""
+    split = [pair.rpartition("=") for each in listed or () for pair in each.split(",")]
+    for left, sign, right in split:
+        if not (left.strip() and right.strip()):
+            raise RefusalError(f"{option} takes pairs like {example}, not '{left}{sign}{right}'.")
+    return {left.strip(): right.strip() for left, _, right in split}
 
 
 def protect_inputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | None]) -> None:

@@ -1,11 +1,8 @@
 """Time `mvkd` against the two-level model of `lir`, on simulated speakers.
 
-Run as `python tests/benchmarks/closed_form.py [SEED]`, with the `benchmarks` dependency group.
 Both sides get one core. The times are CPU times, so that a busy machine favours neither.
 """
 
-import secrets
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -125,10 +122,3 @@ def _seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
     work()
     return time.process_time() - start
-
-
-if __name__ == "__main__":
-    chosen_seed = int(sys.argv[1]) if len(sys.argv) > 1 else secrets.randbits(32)
-    print(f"seed {chosen_seed}")
-    for row in run(chosen_seed):
-        print(f"{row['work']}: {row['measured']:,.0f} times ({row['target']}). {row['detail']}")

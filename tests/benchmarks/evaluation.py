@@ -1,12 +1,10 @@
 """Time the metrics and leave-pair-out calibration against peers, on simulated scores.
 
-Run it as `python tests/benchmarks/evaluation.py [SEED]`, with the `benchmarks` group installed.
 Times are CPU seconds on one thread.
 """
 
 from __future__ import annotations
 
-import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -146,8 +144,3 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         answer = work()
         seconds.append(time.process_time() - start)
     return min(seconds), answer
-
-
-if __name__ == "__main__":
-    for row in run(int(sys.argv[1]) if len(sys.argv) > 1 else time.time_ns()):
-        print(f"{row['work']}: {row['measured']:.3g} (target: {row['target']})\n  {row['detail']}")

@@ -1,7 +1,4 @@
-"""Speed and memory of `extract`, on simulated interviews. Needs Linux, to pin work to cores.
-
-python -m tests.benchmarks.extraction
-"""
+"""Speed and memory of `extract`, on simulated interviews. Needs Linux, to pin work to cores."""
 
 import json
 import os
@@ -126,9 +123,5 @@ def _child(work: str, cores: int, folder: Path, n_files: int) -> dict:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        work, cores, folder, n_files = sys.argv[1:]
-        print(json.dumps(_child(work, int(cores), Path(folder), int(n_files))))
-    else:
-        for result in run(seed=0):
-            print("{work}: {measured} ({target}). {detail}".format(**result))
+    work, cores, folder, n_files = sys.argv[1:]
+    print(json.dumps(_child(work, int(cores), Path(folder), int(n_files))))

@@ -98,7 +98,7 @@ def test_metrics_refuses_what_it_cannot_measure(run, tmp_path, text, message):
         (["validate", "absent.csv", "--model", "mvkd"], "absent.csv"),
         (["validate", AMI, "--model", "mvkd"], "no column of measurements"),
         (["validate", AMI, "--model", "poisson-gamma", "--jobs", "0"], "--jobs"),
-        (["validate", AMI, "--model", "poisson-gamma", "--columns", "x"], "YOURS=OURS"),
+        (["validate", AMI, "--model", "poisson-gamma", "--columns", "x"], "takes pairs like"),
         (["fit", AMI, "--model", "poisson-gamma", "-o", AMI], "is also an input"),
         (["fit", AMI, "--model", "poisson-gamma", "-o", AMI.parent], "is a folder"),
         (["score", AMI, AMI, "-o", "scores.csv"], "not a system file"),
