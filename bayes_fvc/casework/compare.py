@@ -22,6 +22,7 @@ from bayes_fvc.casework.reading import (
 from bayes_fvc.casework.result import Case
 from bayes_fvc.casework.tidying import tidied_note
 from bayes_fvc.casework.weighing import validation_for, weigh
+from bayes_fvc.data.columns import MOVEMENT_FEATURES
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import plain, versions
 from bayes_fvc.scoring import Evidence
@@ -30,6 +31,10 @@ from bayes_fvc.systems.external import given_score
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 
+_MOVEMENT = (
+    "The system uses how F0 moves, which a telephone or another channel shifts. Unless the "
+    "reference has the case's channels, fit it on modal_log_mean, modal_log_sd and modal_log_base."
+)
 _OUTSIDE_SCORES = (
     "Another system's scores are taken as given. They cannot be cut to this case's durations, and "
     "whether that system had seen the reference's speakers is the analyst's to check."
@@ -89,6 +94,7 @@ def compare(
         *matched.notes,
         *(note for side in sides for note in side.notes),
         *([_OUTSIDE_SCORES] if len(scores) else []),
+        *([_MOVEMENT] if set(MOVEMENT_FEATURES) & set(system.about["features"]) else []),
         *validation.notes,
     ]
     rounded = wording.rounded_lr(result["log10_lr"], result["unbounded_interval"], result["bounds"])

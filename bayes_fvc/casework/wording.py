@@ -28,12 +28,13 @@ def rounded_lr(
 ) -> float:
     """Return the LR to the digits that its interval supports. One below 1 is rounded as 1 / LR.
 
-    That is two digits where the interval spans less than a factor of 2 or the LR is within a
-    factor of 3 of 1, and otherwise one. Rounding never passes the log10 `bounds`. Give the
-    interval before any bounds: a bound narrows it without making the LR any surer.
+    That is one digit, or two where the interval spans less than a factor of 2, the LR is within a
+    factor of 3 of 1, or one digit would turn 15 into 20. Rounding never passes the log10 `bounds`.
+    Give the interval before any bounds: a bound narrows it without making the LR any surer.
     """
     size, limit = min(abs(log10_lr), _LARGEST_LOG10), abs(bounds[int(log10_lr > 0)])
-    digits = 2 if 10**size < 3 or interval[1] - interval[0] < _NARROW else 1
+    starts_with_one = 10 ** (size % 1) < 2
+    digits = 2 if 10**size < 3 or starts_with_one or interval[1] - interval[0] < _NARROW else 1
     unit = 10.0 ** (math.floor(size) - digits + 1)
     units = round(10**size / unit)
     if math.log10(units * unit) > limit + 1e-9:

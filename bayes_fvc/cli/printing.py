@@ -104,7 +104,8 @@ def print_case(case: Case) -> None:
         ),
         ["raw LR", number(result["raw_log10_lr"], ".2f"), span(result["raw_interval"], ".2f")],
     ]
-    print_table(["", "log10", "95% interval"], rows)
+    # An LR that was set to 1 has no uncertainty, and the figure it replaced must not be quoted.
+    print_table(["", "log10", "95% interval"], rows if result["informative"] else rows[:1])
     notes = [
         f"Validated under this case's conditions on {validation['n_same']:,} same-speaker and "
         f"{validation['n_different']:,} different-speaker trials: Cllr {validation['cllr']:.2f} "

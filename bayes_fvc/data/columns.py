@@ -27,15 +27,10 @@ COUNT_FEATURES = (
 )
 # Statistics of F0 in hertz.
 F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
+# How F0 moves. These depend on the channel far more than its level and spread do.
+MOVEMENT_FEATURES = ("modal_log_slope", "modal_rise_share", "modal_log_run")
 # What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
-RECOMMENDED_F0_FEATURES = (
-    "modal_log_mean",
-    "modal_log_sd",
-    "modal_log_base",
-    "modal_log_slope",
-    "modal_rise_share",
-    "modal_log_run",
-)
+RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd", "modal_log_base", *MOVEMENT_FEATURES)
 # Measurements that are positive and spread in proportion to their size.
 LOG_SCALE_FEATURES = (
     "mean",

@@ -63,9 +63,8 @@ class Prior:
                 "distribution. Use one such as Normal, HalfNormal, LogNormal or Gamma."
             )
         # PyMC passes over a keyword that it does not know, which would leave its default in force.
-        known = [
-            name for name in inspect.signature(family.dist).parameters if not name.endswith("args")
-        ]
+        signature = inspect.signature(getattr(pm, self.distribution).dist)
+        known = [name for name in signature.parameters if not name.endswith("args")]
         for name in self.parameters.keys() - set(known):
             raise RefusalError(
                 f"{self.distribution} has no parameter '{name}'. {suggest(name, known)}"
