@@ -54,8 +54,8 @@ def verdict(
     finding = phrase.format(size=size, against=effect.against)
     if holds is None:
         return (
-            f"The data cannot tell whether {claim}: they differ more than independent rows would, "
-            f"but serial correlation could explain that, and after allowing for it {finding}."
+            f"The data cannot tell whether {claim}: recordings differ more than independent rows "
+            f"would, but serial correlation could explain that; with it allowed for, {finding}."
         )
     opening = "There is no clear sign" if holds else "There is evidence"
     caveats = "".join(f"; {each}" for each in _caveats(name, feature, holds, parts, recordings))
