@@ -51,7 +51,7 @@ def study(features: str, speakers: list[int], minutes: list[int], seed: int) -> 
 
 def plot(results: pd.DataFrame, features: str) -> Figure:
     figure = Figure((8, 3.4), layout="constrained")
-    labels = {"cllr_raw": "raw Cllr", "width": "mean width of the 95% interval, log10 LR"}
+    labels = {"cllr_raw": "raw Cllr", "width": "width of 95% interval, log10 LR"}
     for ax, (name, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
         for length, rows in results.groupby("minutes"):
             ax.plot(rows["speakers"], rows[name], "o-", label=f"{length} min a recording")

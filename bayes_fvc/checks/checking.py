@@ -167,6 +167,6 @@ def _summary_row(check: Check) -> dict[str, Any]:
         "upper": upper,
         "cost_cllr_raw": cost.cllr_raw["difference"] if cost else missing,
         "cost_cllr": cost.cllr["difference"] if cost else missing,
-        "overstatement": cost.overstatement if cost else missing,
+        "log10_overstatement": cost.log10_overstatement if cost else missing,
         "verdict": check.verdict,
     }

@@ -40,8 +40,8 @@ class Pricing:
             tuple(features),
             self._paired(assuming, without),
             self._paired(self._calibrate(assuming), self._calibrate(without)),
-            float(10 ** np.average(farther, weights=weight)),
-            float(10**rare),
+            float(np.average(farther, weights=weight)),
+            float(rare),
         )
 
     def _paired(self, assuming: np.ndarray, without: np.ndarray) -> dict[str, Any]:

@@ -29,10 +29,10 @@ class Cost:
     # Each has `assuming`, `without`, their `difference`, its `interval` and `standard_error`.
     cllr_raw: dict[str, Any]
     cllr: dict[str, Any]
-    # How many times as far from 1 the assumption puts a raw LR: the geometric mean, and the factor
-    # that one trial in twenty exceeds. Same- and different-speaker trials weigh alike.
-    overstatement: float
-    overstatement_95: float
+    # How much farther from 0 the assumption puts a raw log10 LR: the mean, and what one trial in
+    # twenty exceeds. Same- and different-speaker trials weigh alike.
+    log10_overstatement: float
+    log10_overstatement_95: float
     beside: tuple[str, ...] = ()  # further features, which add the same LRs to both sides
 
 

@@ -72,9 +72,14 @@ def cost_sentence(cost: Cost) -> str:
     return (
         f"Assuming it for {', '.join(cost.features)}{beside} ({cost.assuming} against "
         f"{cost.without}) changes raw Cllr by {raw} and calibrated Cllr by {calibrated}. It puts "
-        f"a raw LR {cost.overstatement:,.2f} times as far from 1 on average, and over "
-        f"{cost.overstatement_95:,.2f} times in one trial of twenty."
+        f"a raw LR {factor(cost.log10_overstatement)} times as far from 1 on average, and over "
+        f"{factor(cost.log10_overstatement_95)} times in one trial of twenty."
     )
+
+
+def factor(log10: float) -> str:
+    """Write a factor, which for a badly wrong model is beyond any floating-point number."""
+    return f"{10**log10:.2f}" if abs(log10) < 2 else f"10^{log10:.1f}"
 
 
 def _why_not(name: str, parts: Sequence[Part], recordings: Recordings) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from bayes_fvc.checks.records import QUESTIONS
-from bayes_fvc.checks.verdicts import cost_sentence
+from bayes_fvc.checks.verdicts import cost_sentence, factor
 from bayes_fvc.report.html import embed, plot_style, write_page
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def save_check_report(result: Checks, path: Path) -> None:
         about=result.about,
         questions=QUESTIONS,
         plots=plots,
+        factor=factor,
         totals={name: cost_sentence(cost) for name, cost in result.costs.items()},
     )
 

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
@@ -43,10 +42,10 @@ def test_a_cost_is_the_difference_between_two_validations(checked, varying):
         assert [figures["assuming"], figures["without"]] == pytest.approx(list(both.summary[name]))
     first, second = (rows.reset_index() for _, rows in both.trials.groupby("system"))
     farther = first["raw_log10_lr"].abs() - second["raw_log10_lr"].abs()
-    assert np.log10(cost.overstatement) == pytest.approx(
+    assert cost.log10_overstatement == pytest.approx(
         farther.groupby(first["same_speaker"]).mean().mean()
     )
-    assert cost.cllr_raw["interval"][0] > 0 and cost.overstatement > 1
+    assert cost.cllr_raw["interval"][0] > 0 and cost.log10_overstatement > 0
     whole = checked.costs["recordings"]
     assert (whole.features, whole.beside) == (("um",), ("uh",))
     assert whole.cllr_raw["without"] == pytest.approx(
@@ -67,6 +66,12 @@ def test_many_features_share_a_limited_effort_among_the_assumptions():
     assert (everything, nothing) == (failing, [])
     assert {each.name for each in by_default if each.feature == "f9"} == set(NAMES) - {"features"}
     assert len(by_default) == 11
+
+
+def test_the_report_gives_each_cost(checked, tmp_path):
+    checked.save(tmp_path)
+    overstatement = 10 ** checked["recordings", "um"].cost.log10_overstatement
+    assert f"&times; {overstatement:.2f}" in (tmp_path / "report.html").read_text()
 
 
 def test_only_the_generating_model_predicts_the_effect(checked):
