@@ -11,7 +11,6 @@ from typing import Any
 from bayes_fvc.casework import wording
 from bayes_fvc.casework.features import describe_features
 from bayes_fvc.casework.matching import Match, match, typical_duration
-from bayes_fvc.casework.outliers import refuse_outliers
 from bayes_fvc.casework.reading import (
     Side,
     SideOptions,
@@ -28,6 +27,7 @@ from bayes_fvc.provenance import plain, versions
 from bayes_fvc.scoring import Evidence
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import given_score
+from bayes_fvc.systems.outliers import refuse_outliers
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
+from bayes_fvc.data.copies import find_copy
 from bayes_fvc.data.files import read_frame, tidy_frame
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.selection import first_seconds
@@ -22,7 +23,7 @@ from bayes_fvc.evaluation.trials import Corpus, find_condition
 from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import featureless
-from bayes_fvc.systems.guards import find_copy, on_reference_terms, with_conditions
+from bayes_fvc.systems.guards import on_reference_terms, with_conditions
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def read_side(
     for number, table in given.items():
         part = reference[number]
         recordings = table.recordings(part.kind, part.features)
-        notes += _unknowns(recordings, part, table.source)
+        notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
         parts[number] = on_reference_terms(recordings, part, what)
         cut[number] = parts[number].take_rows(_rows_wanted(recordings, options))
     own = {condition for part in parts.values() for condition in part.conditions if condition}

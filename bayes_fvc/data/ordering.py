@@ -8,6 +8,7 @@ import pandas as pd
 from bayes_fvc.errors import RefusalError
 
 _NUMERIC_DATE = r"\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2})"
+_ISO_DATE = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
 _MONTH_NAME = r"(?i)(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
 
@@ -30,11 +31,18 @@ def _rank_distinct(labels: pd.Series, source: str) -> np.ndarray:
     is_numeric_date = labels.str.match(_NUMERIC_DATE + r"(?!\d)")
     if is_numeric_date.any():
         return _rank_numeric_dates(labels, source)
-    if labels.str.contains(_MONTH_NAME).any():
-        dates = pd.to_datetime(labels, format="mixed", errors="coerce")
+    is_iso = labels.str.match(_ISO_DATE)
+    if (is_iso | labels.str.contains(_MONTH_NAME)).any():
+        spelt = labels.mask(is_iso, labels.str.replace(_ISO_DATE, r"\1-\2-\3", regex=True))
+        dates = pd.to_datetime(spelt, format="mixed", errors="coerce", utc=True)
         if dates.notna().all():
             return _dense_rank(dates)
-    keys = [_natural_key(label.casefold().replace("/", "-")) for label in labels]
+        if dates.notna().any():
+            raise RefusalError(
+                f"{source}, column 'occasion': '{labels[dates.isna()].iloc[0]}' is not a date, but "
+                "other occasions are, so their order is not known. Write them all as 2024-01-31."
+            )
+    keys = [_natural_key(label.casefold()) for label in labels]
     rank = {key: position for position, key in enumerate(sorted(set(keys)))}
     return np.array([rank[key] for key in keys])
 

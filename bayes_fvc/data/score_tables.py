@@ -66,4 +66,6 @@ def _read(
             )
     if frame.empty:
         raise RefusalError(f"{name} has a header but no rows.")
+    for column in (each for each in TRIAL_KEY if each in frame):
+        refuse_first(frame[column], (frame[column] == "").to_numpy(), name, "", "Fill it in.")
     return frame, name

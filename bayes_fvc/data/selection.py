@@ -119,7 +119,7 @@ def _meets(table: Table, name: str, sign: str, value: str) -> np.ndarray:
     if name not in (columns.SPEAKER, columns.RECORDING):  # ids match exactly: 007 is not 7
         equal |= text.str.casefold().isin(choices.str.casefold())
         equal |= numbers.isin(pd.to_numeric(choices, errors="coerce").dropna())
-    return (~equal if sign == "!=" else equal).to_numpy()
+    return (~equal & (text != "") if sign == "!=" else equal).to_numpy()
 
 
 def _recording_speakers(table: Table) -> np.ndarray:

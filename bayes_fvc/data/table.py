@@ -93,6 +93,12 @@ class Table:
             extraction=str(_text(first, names.EXTRACTION)[0]),
         )
 
+    def assumptions(self, kind: Kind) -> list[str]:
+        """Say what was taken for granted because a column is absent."""
+        if kind != "counts" or {names.SECONDS, names.EXPOSURE_WORDS} & set(self.rows):
+            return []
+        return [f"{self.source} has no 'seconds' column, so every row counts as 60 s of speech."]
+
     def column(self, name: str) -> pd.Series:
         """Return a column, or say which there are."""
         if name not in self.rows:
@@ -155,6 +161,8 @@ def read_table(
 def parse_features(features: str | Sequence[str] | None) -> tuple[str, ...]:
     """Turn `"um,uh"` or `["um", "uh"]` into a tuple of column names."""
     listed = features.split(",") if isinstance(features, str) else features or ()
+    if not all(isinstance(feature, str) for feature in listed):
+        raise RefusalError(f"Features are column names, such as um,uh, and not {features!r}.")
     return tuple(header_key(feature) for feature in listed if feature.strip())
 
 
@@ -222,11 +230,13 @@ def _with_checked_text(frame: pd.DataFrame, source: str) -> pd.DataFrame:
             continue
         refuse_first(cells, blank, source, "", f"Every row needs its {name}.")
         frame = frame.assign(**{name: cells})
-    if names.CONDITION in frame:
-        cells = frame[names.CONDITION]
-        respelt = cells != cells.groupby(cells.str.casefold().to_numpy()).transform("first")
-        problem = "differs from an earlier condition only in letter case"
-        refuse_first(cells, respelt.to_numpy(), source, problem, "Spell each condition one way.")
+    for name in (names.SPEAKER, names.CONDITION):
+        if name in frame:
+            cells = frame[name]
+            respelt = cells != cells.groupby(cells.str.casefold().to_numpy()).transform("first")
+            problem = f"differs from an earlier {name} only in letter case"
+            cure = f"Spell each {name} one way, and different ones differently."
+            refuse_first(cells, respelt.to_numpy(), source, problem, cure)
     if names.EXTRACTION in frame:
         cells = frame[names.EXTRACTION]
         problem = f"differs from the settings of the first row, '{cells.iloc[0]}'"

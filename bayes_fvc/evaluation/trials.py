@@ -199,5 +199,14 @@ def timed_parts(corpus: Corpus) -> list[int]:
     return [number for number, part in enumerate(corpus) if part.unit == "seconds"] or [0]
 
 
+def uncut_notes(corpus: Corpus, *durations: float | None) -> list[str]:
+    """Say which parts of a fusion the `durations` that were asked for could not cut."""
+    return [
+        f"The fused {part.kind} have no 'seconds', so they were not cut, which flatters the system."
+        for part in corpus
+        if any(durations) and part.unit != "seconds"
+    ]
+
+
 def _in(condition: str | None) -> str:
     return f" in '{condition}'" if condition else ""

@@ -14,7 +14,7 @@ from bayes_fvc.evaluation.calibration import calibrate_leaving_pairs_out
 from bayes_fvc.evaluation.metrics import cllr, summarise
 from bayes_fvc.evaluation.protocols import Outcome, leave_pair_out, split
 from bayes_fvc.evaluation.resampling import cllr_difference, metric_intervals
-from bayes_fvc.evaluation.trials import TrialSet, make_trials
+from bayes_fvc.evaluation.trials import TrialSet, make_trials, uncut_notes
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.corpus import Prepared
 from bayes_fvc.systems.settings import Settings
@@ -155,7 +155,15 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
     if task.intervals and system is not None:
         dataset = dataset.assign(raw_intervals(system, trials, settings.seed))
     extra["left_out"] = (*prepared.left_out, *trials.left_out)
-    extra["notes"] = [*map(str, extra["left_out"]), *outcomes[0].notes, *occasion_notes(trials)]
+    extra["notes"] = [
+        *map(str, extra["left_out"]),
+        *prepared.notes,
+        *outcomes[0].notes,
+        *occasion_notes(trials),
+        *uncut_notes(
+            prepared.corpus, prepared.seconds, settings.known_seconds, settings.questioned_seconds
+        ),
+    ]
     if max(len(side[0].conditions) for side in (trials.known, trials.questioned)) > 1:
         extra["notes"].append(
             "The trials mix conditions. Choose them with --known-condition and "

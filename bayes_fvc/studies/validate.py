@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -19,7 +20,7 @@ from bayes_fvc.studies.results import Validation, load_validation
 from bayes_fvc.studies.rows import Row, Task, run_task
 from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
-from bayes_fvc.systems.specs import ModelLike, resolve
+from bayes_fvc.systems.specs import ModelLike, is_unfiled, resolve
 
 # Closed-form rows with fewer pairs than this, in all, finish before a worker process has started.
 _PAIRS_WORTH_PROCESSES = 300_000
@@ -56,7 +57,7 @@ def validate(
     """
     if features is not None and feature_sets is not None:
         raise RefusalError("Give features or feature_sets, not both.")
-    durations: Sequence[float | None] = seconds if isinstance(seconds, Sequence) else [seconds]
+    durations = list(seconds) if isinstance(seconds, Iterable) else [seconds]
     tasks = []
     for each, chosen, duration in product(
         model if isinstance(model, list) else [model],
@@ -142,6 +143,8 @@ def _finished(path: Path) -> list[Row]:
 
 def _fingerprint(task: Task) -> str:
     described = [task.prepared.describe(), task.settings, task.all_conditions, task.intervals]
+    if any(map(is_unfiled, task.prepared.spec.models)):
+        described.append(uuid.uuid4().hex)  # nothing shows whether its code has changed
     return digest([np.array([to_json(described), to_json(versions()), _code_hash()])])[:32]
 
 

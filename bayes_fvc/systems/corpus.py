@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
+from bayes_fvc.data.copies import refuse_repeats
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.data.score_tables import source_name
 from bayes_fvc.data.selection import (
@@ -49,6 +50,7 @@ class Prepared:
     inputs: tuple[dict[str, str], ...]  # each table's name and hash
     where: tuple[str, ...]
     seconds: float | None
+    notes: tuple[str, ...] = ()
 
     @property
     def features(self) -> list[str]:
@@ -99,6 +101,9 @@ def prepare(
             account += lost
     read = dict(zip(read, _with_shared_labels(list(read.values()), account), strict=True))
     parts = {n: table.recordings(spec.models[n].kind, chosen[n]) for n, table in read.items()}
+    notes = [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
+    for number, part in parts.items():
+        refuse_repeats(part, read[number].source)
     layout, models = next(iter(parts.values())), list(spec.models)
     for number in sorted(set(range(len(models))) - set(read)):
         models[number] = scores = ExternalScores.read(sources[number])
@@ -123,6 +128,7 @@ def prepare(
         tuple(inputs),
         tuple(clauses),
         seconds,
+        tuple(notes),
     )
 
 

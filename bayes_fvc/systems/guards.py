@@ -4,14 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_fvc.data.copies import find_copy
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import find_condition
-
-# Rows are copies when the log10 odds against their matching by chance reach this. Small counts
-# and rounded measurements often do match. Less will do if the recordings' ids match too.
-_TELLING, _TELLING_WITH_ID = 8.0, 3.0
-_ANCHORS = 3
 
 
 def on_reference_terms(new: Recordings, reference: Recordings, what: str) -> Recordings:
@@ -60,43 +56,3 @@ def with_conditions(
             )
         labels.append(find_condition(own or given or reference.conditions[0], reference.conditions))
     return new.relabelled(labels)
-
-
-def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
-    """Find recordings, one from each, that are cuts of one recording: they overlap exactly."""
-    if not first.features:
-        return None
-    places: dict[bytes, list[int]] = {}
-    for row, values in enumerate(second.values):
-        places.setdefault(values.tobytes(), []).append(row)
-    for recording, start in enumerate(first.first_row):
-        rows = first.values[start : start + first.n_rows[recording]]
-        # Anchoring on the rarest row keeps the search short, and catches any overlapping cut.
-        candidates = [
-            (at, places[key]) for at, row in enumerate(rows) if (key := row.tobytes()) in places
-        ]
-        for at, matches in sorted(candidates, key=lambda each: len(each[1]))[:_ANCHORS]:
-            for row in matches:
-                other = second.row_recording[row]
-                offset = row - second.first_row[other] - at
-                own = np.arange(max(0, -offset), min(len(rows), second.n_rows[other] - offset))
-                shared = second.values[second.first_row[other] + offset + own]
-                if not np.array_equal(rows[own], shared):
-                    continue
-                name = str(first.recording[recording])
-                # An id that several speakers have, such as a meeting's, singles nobody out.
-                is_named = np.flatnonzero(second.recording == name).tolist() == [other]
-                needed = _TELLING_WITH_ID if is_named and len(second) > 1 else _TELLING
-                if _log10_odds_against(shared, first.kind) >= needed:
-                    return name, str(second.recording[other])
-    return None
-
-
-def _log10_odds_against(values: np.ndarray, kind: str) -> float:
-    if kind == "counts":
-        # A Poisson count matches by chance about once in sqrt(4 pi count) times.
-        return float(0.5 * np.log10(1 + 4 * np.pi * values).sum())
-    # Every significant digit but the first is taken to match once in ten times.
-    return sum(
-        len(np.format_float_scientific(abs(value)).partition("e")[0][2:]) for value in values.flat
-    )

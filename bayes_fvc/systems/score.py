@@ -11,14 +11,24 @@ from bayes_fvc.data.selection import Where
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.calibration import fit_calibration
 from bayes_fvc.evaluation.protocols import raw_scores
-from bayes_fvc.evaluation.trials import Corpus, TrialSet, make_trials, refuse_too_many, side_role
+from bayes_fvc.evaluation.trials import (
+    Corpus,
+    TrialSet,
+    make_trials,
+    refuse_too_many,
+    side_role,
+    uncut_notes,
+)
 from bayes_fvc.systems.corpus import Tables, prepare
 from bayes_fvc.systems.external import ExternalScores
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
+from bayes_fvc.systems.outliers import outlier_notes
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset, trial_frame
+
+_LIKE_DURATION = 1.5
 
 
 def score(
@@ -58,11 +68,18 @@ def score(
         on_reference_terms(part, reference, "the table")
         for part, reference in zip(prepared.corpus, system.corpus, strict=True)
     )
-    notes = [str(each) for each in prepared.left_out]
+    notes = [
+        *map(str, prepared.left_out),
+        *prepared.notes,
+        *uncut_notes(corpus, seconds, settings.known_seconds, settings.questioned_seconds),
+    ]
     known, questioned = (
         _side(corpus, system, name, settings, notes) for name in ("known", "questioned")
     )
     refuse_too_many(len(known[0]) * len(questioned[0]))
+    for side in (known, questioned):
+        for part, reference in zip(side, system.corpus, strict=True):
+            notes += outlier_notes(part, reference)
     # Another system's scores for the new recordings come from the table just given.
     fits = [
         each.fit(fit.reference) if isinstance(each, ExternalScores) else fit
@@ -74,7 +91,10 @@ def score(
         if not len(trials.x):
             continue
         outcome = raw_scores(fits, trials)
-        log10_lr = _calibrated(system, settings, conditions, outcome.scored.log10_lr, notes)
+        log10_lr = _calibrated(
+            system, _cut_like(settings, seconds, system), trials, outcome.scored.log10_lr, notes
+        )
+        notes += _same_occasion_notes(trials)
         dataset = trial_dataset(trials, [replace(outcome, calibrated=log10_lr)])
         if intervals:
             dataset = dataset.assign(raw_intervals(system, trials, settings.seed))
@@ -121,18 +141,50 @@ def _all_pairs(known: Corpus, questioned: Corpus, conditions: tuple[str, str]) -
     return TrialSet(known, questioned, x, y)
 
 
+def _cut_like(settings: Settings, seconds: float | None, system: System) -> Settings:
+    """Cut the calibration trials as the table was cut, if most of the reference is that long."""
+    if (
+        seconds is None
+        or system.corpus[0].unit != "seconds"
+        or system.corpus[0].reaches(seconds).mean() < 0.5
+    ):
+        return settings
+    return replace(
+        settings,
+        known_seconds=settings.known_seconds or seconds,
+        questioned_seconds=settings.questioned_seconds or seconds,
+    )
+
+
 def _calibrated(
-    system: System,
-    settings: Settings,
-    conditions: tuple[str, str],
-    raw: np.ndarray,
-    notes: list[str],
+    system: System, settings: Settings, trials: TrialSet, raw: np.ndarray, notes: list[str]
 ) -> np.ndarray:
-    known, questioned = (condition or None for condition in conditions)
+    known, questioned = (
+        side[0].conditions[0] or None for side in (trials.known, trials.questioned)
+    )
     rules = replace(settings, known_condition=known, questioned_condition=questioned)
     try:
-        training = raw_scores(system.fits, make_trials(system.corpus, rules))
-        return fit_calibration(training.scored, settings.calibration).apply(raw)
+        own = make_trials(system.corpus, rules)
+        calibration = fit_calibration(raw_scores(system.fits, own).scored, settings.calibration)
     except RefusalError as error:
         notes.append(f"log10_lr is empty where the reference cannot validate it. {error}")
         return np.full(len(raw), np.nan)
+    for new, usual in zip(
+        (*trials.known, *trials.questioned), (*own.known, *own.questioned), strict=True
+    ):
+        length, usual_length = np.median(new.duration), np.median(usual.duration)
+        if not 1 / _LIKE_DURATION < length / usual_length < _LIKE_DURATION:
+            notes.append(
+                f"The table's recordings typically have {length:.0f} {new.unit}, but those that "
+                f"calibrate them have {usual_length:.0f}. Match them with --seconds."
+            )
+    return calibration.apply(raw)
+
+
+def _same_occasion_notes(trials: TrialSet) -> list[str]:
+    first, second = trials.known[0], trials.questioned[0]
+    same = first.speaker[trials.x] == second.speaker[trials.y]
+    occasion = first.occasion[trials.x]
+    if not (same & (occasion >= 0) & (occasion == second.occasion[trials.y])).any():
+        return []
+    return ["Some same-speaker pairs are from one occasion. Leave them out of any validation."]

@@ -28,6 +28,9 @@ class Settings(TrialRules):
                 raise RefusalError(f"There is no {name} '{value}'. {suggest(str(value), choices)}")
         if not 0 <= self.seed < 2**63:
             raise RefusalError(f"--seed must be a whole number from 0 up, not {self.seed}.")
+        for side in ("known", "questioned"):
+            if (seconds := getattr(self, f"{side}_seconds")) is not None and not seconds > 0:
+                raise RefusalError(f"--{side}-seconds must be above zero, not {seconds:g}.")
         if self.repeats < 1 or (self.repeats > 1 and self.protocol != "split"):
             raise RefusalError(
                 "--repeats must be at least 1, and above 1 only with --protocol split."

@@ -212,8 +212,17 @@ def _from_python(path: Path, code_hash: str) -> Hierarchy:
         raise RefusalError(f"{path.name}{where}: {error}") from error
 
 
+def is_unfiled(model: Model) -> bool:
+    """Say whether a model is neither built in nor from a model file, as in a notebook."""
+    return _class_of(model) not in (*BUILT_IN.values(), *_code_hashes)
+
+
+def _class_of(model: Model) -> type:
+    return type(model.hierarchy if isinstance(model, SampledModel) else model)
+
+
 def _code_hash(model: Model) -> str:
-    kind = type(model.hierarchy if isinstance(model, SampledModel) else model)
+    kind = _class_of(model)
     if kind in BUILT_IN.values():
         return ""
     if kind in _code_hashes:

@@ -172,3 +172,38 @@ def test_recordings_survive_xarray_and_a_frame():
     ):
         for name in ("speaker", "recording", "condition", "n_rows", "values", "exposure"):
             np.testing.assert_array_equal(getattr(again, name), getattr(recordings, name))
+
+
+def test_one_day_is_one_occasion_however_it_is_spelt():
+    spellings = [
+        "2024-01-31",
+        "2024-01-31 00:00:00",
+        "2024.1.31",
+        "31 Jan 2024",
+        "1 Feb 2024 10:00 +0100",
+    ]
+    frame = pd.DataFrame(
+        {"speaker": "a", "recording": list("vwxyz"), "occasion": spellings, "um": 1}
+    )
+    assert fvc.read_table(frame).recordings("counts").occasion.tolist() == [0, 0, 0, 0, 1]
+    with pytest.raises(fvc.RefusalError, match="'pilot' is not a date"):
+        fvc.read_table(frame.assign(occasion=[*spellings[:4], "pilot"]))
+
+
+def test_a_respelt_speaker_is_not_taken_for_another():
+    with pytest.raises(fvc.RefusalError, match=r"'s1' differs .* only in letter case"):
+        fvc.read_table(pd.DataFrame({"speaker": ["S1", "s1"], "recording": [1, 2], "um": 1}))
+
+
+def test_an_empty_cell_passes_no_test(written):
+    path = written(GOOD.replace("31,M", "31,") + "8,a,1,60,1,1,20,M\n")
+    assert selected(path, where="sex!=F").corpus[0].speakers.tolist() == ["8"]
+
+
+def test_a_recording_that_is_there_twice_is_refused():
+    rows = fvc.example("ami-men-120s").rows
+    copy = rows.head(2).assign(recording="again")
+    with pytest.raises(fvc.RefusalError, match="'again' of 'MEE006' have the same values"):
+        selected(pd.concat([rows, copy]))
+    with pytest.raises(fvc.RefusalError, match="are there twice"):
+        selected(pd.concat([rows, rows]).drop(columns="period"))

@@ -133,3 +133,31 @@ def test_a_fitted_system_simulates_corpora_like_its_reference(count_system, simu
     again = pd.concat(count_system.simulate(seed=seed) for seed in range(20))
     means = (table.groupby("condition")[["um", "uh"]].mean() for table in (again, simulated_counts))
     np.testing.assert_allclose(*means, rtol=0.12)
+
+
+def test_score_calibrates_at_the_duration_that_it_cuts_to(simulated_counts, strangers):
+    system = fvc.fit(simulated_counts, "poisson-gamma")
+    both = fvc.score(system, strangers, known_seconds=60, questioned_seconds=60)
+    assert fvc.score(system, strangers, seconds=60).equals(both)
+    short = fvc.score(system, strangers, where="period=1")
+    assert any("Match them with --seconds" in note for note in short.attrs["notes"])
+
+
+def test_score_refuses_semitones_for_hertz():
+    rows = fvc.example("librispeech-30s").rows.query("sex == 'M'")
+    is_new = rows["speaker"].isin(rows["speaker"].unique()[:4])
+    new = rows[is_new].assign(mean=lambda frame: 12 * np.log2(frame["mean"].astype(float) / 100))
+    with pytest.raises(fvc.RefusalError, match="hertz or semitones"):
+        fvc.score(fvc.fit(rows[~is_new], "mvkd", features="mean"), new)
+
+
+def test_proportions_that_recur_are_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    reference, new = (
+        frame.assign(share=rng.binomial(30, 0.5, len(frame)) / 30)
+        for frame in (
+            fvc.design("measurements", ["share"], 30, rows=4, prefix=each).to_frame()
+            for each in "ab"
+        )
+    )
+    assert len(fvc.score(fvc.fit(reference, "mvkd", features="share"), new)) == 60 * 59

@@ -63,19 +63,40 @@ def refuse_outliers(known: Recordings, questioned: Recordings, reference: Record
         for name, side in (("known", known), ("questioned", questioned))
         for at in range(len(side))
     ]
-    is_counts = reference.kind == "counts"
     for each in placed:
-        far = _is_far(each)
-        if is_counts:
-            # Of the counts, only the speech rate is near enough to normal, and never near zero.
-            far = (far & (np.array(each.features) == "words")) | _is_too_many(each)
-        for column in np.flatnonzero(far)[:1]:
-            raise each.refusal(column, _CHECK_COUNTS if is_counts else _CHECK_MEASUREMENTS)
-    if is_counts:
+        if refusal := _refusal_if_far(each, reference):
+            raise refusal
+    if reference.kind == "counts":
         return
     _refuse_if_rare_together(placed)
     for name in [name for name in _F0_LEVELS if name in reference.features][:1]:
         _refuse_if_rare_together([each.only(name) for each in placed])
+
+
+def outlier_notes(new: Recordings, reference: Recordings) -> list[str]:
+    """Name the recordings that are far out. If most are, the whole table is refused."""
+    if reference.kind == "scores":
+        return []
+    found = [
+        _refusal_if_far(_place(new.take([at]), "new", reference), reference)
+        for at in range(len(new))
+    ]
+    far = [at for at, refusal in enumerate(found) if refusal]
+    for refusal in filter(None, found if len(far) > len(new) / 2 else ()):
+        raise refusal
+    names = ", ".join(f"{new.speaker[at]} ({new.recording[at]})" for at in far)
+    return [f"Do not trust the LRs of {names}: their values are far outside the reference."] * bool(
+        far
+    )
+
+
+def _refusal_if_far(placed: _Placed, reference: Recordings) -> RefusalError | None:
+    far, cure = _is_far(placed), _CHECK_MEASUREMENTS
+    if reference.kind == "counts":
+        # Of the counts, only the speech rate is near enough to normal, and never near zero.
+        far = (far & (np.array(placed.features) == "words")) | _is_too_many(placed)
+        cure = _CHECK_COUNTS
+    return placed.refusal(int(far.argmax()), cure) if far.any() else None
 
 
 def _is_far(placed: _Placed) -> np.ndarray:

@@ -1,0 +1,90 @@
+"""Recordings that are copies of each other, told apart from those that match by chance."""
+
+import numpy as np
+
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.errors import RefusalError
+
+# Rows are copies when the log10 odds against their matching by chance reach this. Small counts
+# and rounded measurements often do match. Less will do if the recordings' ids match too.
+_TELLING, _TELLING_WITH_ID = 8.0, 3.0
+_ANCHORS = 3
+# One measurement never proves much: 14/30 has 16 digits, and recurs all the time.
+_MOST_ODDS_A_VALUE = 3.0
+
+
+def refuse_repeats(recordings: Recordings, source: str) -> None:
+    """Refuse a speaker's recording that is there twice, under another id or under its own."""
+    most, seen = _most_odds(recordings), dict[tuple[str, bytes], str]()
+    for speaker, name, rows in zip(
+        recordings.speaker.tolist(),
+        recordings.recording.tolist(),
+        np.split(recordings.values, recordings.first_row[1:]),
+        strict=True,
+    ):
+        twin, half = seen.setdefault((speaker, rows.tobytes()), name), rows[: len(rows) // 2]
+        if twin != name and _is_telling(rows, recordings.kind, most):
+            raise RefusalError(
+                f"In {source}, recordings '{twin}' and '{name}' of '{speaker}' have the same "
+                "values. A recording is never compared with itself: remove the copy."
+            )
+        if np.array_equal(half, rows[len(half) :]) and _is_telling(half, recordings.kind, most):
+            raise RefusalError(
+                f"In {source}, the rows of recording '{name}' of '{speaker}' are there twice. "
+                "Remove the repeated rows."
+            )
+
+
+def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
+    """Find recordings, one from each, that are cuts of one recording: they overlap exactly."""
+    if not first.features:
+        return None
+    most = _most_odds(second)
+    places: dict[bytes, list[int]] = {}
+    for row, values in enumerate(second.values):
+        places.setdefault(values.tobytes(), []).append(row)
+    for recording, start in enumerate(first.first_row):
+        rows = first.values[start : start + first.n_rows[recording]]
+        # Anchoring on the rarest row keeps the search short, and catches any overlapping cut.
+        candidates = [
+            (at, places[key]) for at, row in enumerate(rows) if (key := row.tobytes()) in places
+        ]
+        for at, matches in sorted(candidates, key=lambda each: len(each[1]))[:_ANCHORS]:
+            for row in matches:
+                other = second.row_recording[row]
+                offset = row - second.first_row[other] - at
+                own = np.arange(max(0, -offset), min(len(rows), second.n_rows[other] - offset))
+                shared = second.values[second.first_row[other] + offset + own]
+                if not np.array_equal(rows[own], shared):
+                    continue
+                name = str(first.recording[recording])
+                # An id that several speakers have, such as a meeting's, singles nobody out.
+                is_named = np.flatnonzero(second.recording == name).tolist() == [other]
+                needed = _TELLING_WITH_ID if is_named and len(second) > 1 else _TELLING
+                if _log10_odds_against(shared, first.kind, most) >= needed:
+                    return name, str(second.recording[other])
+    return None
+
+
+def _is_telling(rows: np.ndarray, kind: str, most: np.ndarray) -> bool:
+    # A row that recurs within a recording is one coincidence, however often it does.
+    return _log10_odds_against(np.unique(rows, axis=0), kind, most) >= _TELLING
+
+
+def _most_odds(recordings: Recordings) -> np.ndarray:
+    """Return the log10 odds against two values of each feature being equal, from how many are."""
+    equal = [np.unique(column, return_counts=True)[1] for column in recordings.values.T]
+    pairs = max(1, len(recordings.values) * (len(recordings.values) - 1))
+    chance = np.array([(counts * (counts - 1)).sum() / pairs for counts in equal])
+    return -np.log10(np.maximum(chance, 10**-_MOST_ODDS_A_VALUE))
+
+
+def _log10_odds_against(values: np.ndarray, kind: str, most: np.ndarray) -> float:
+    if kind == "counts":
+        # A Poisson count matches by chance about once in sqrt(4 pi count) times.
+        return float(0.5 * np.log10(1 + 4 * np.pi * values).sum())
+    # Every significant digit but the first is taken to match once in ten times.
+    digits = [
+        len(np.format_float_scientific(abs(each)).partition("e")[0][2:]) for each in values.flat
+    ]
+    return float(np.minimum(np.reshape(digits, values.shape), most).sum())
