@@ -23,6 +23,8 @@ MAX_RHAT = 1.01
 _GRID_TOLERANCE = 0.01
 # For each attempt: the target acceptance rate, tuning steps, and a multiple of the usual draws.
 _EFFORT = ((0.8, 150, 1), (0.9, 300, 2), (0.98, 800, 4), (0.998, 1500, 8))
+# A preconditioned trajectory needs 4 to 30 steps. The cap bounds the time that a bad fit can take.
+_MAX_DEPTH = 7
 _STATS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 
@@ -92,7 +94,7 @@ def _approximate(problem: Problem) -> tuple[Data, np.ndarray, np.ndarray]:
     for _ in range(20):
         posterior = problem.posterior(grid)
         start, root = _laplace(posterior, start, problem.label)
-        nearby = posterior.theta(start + 2.5 * np.vstack([root.T, -root.T]))
+        nearby = posterior.theta(start + 2.5 * np.vstack([0 * start, root.T, -root.T]))
         needed = factor.grid(nearby, [problem.data], None, _GRID_TOLERANCE / 3)
         was_enough = not grid or factor.grid(nearby, [problem.data], grid, _GRID_TOLERANCE) is grid
         grid = needed
@@ -123,8 +125,9 @@ def _laplace(posterior: Posterior, start: np.ndarray, label: str) -> tuple[np.nd
         if np.abs(mode - previous).max() < 1.99:
             break
     # Curvature is measured across a standard deviation, since a scale's mode may be flat or a cusp.
-    root = 0.02 * np.eye(size)
-    for _ in range(6):
+    # It starts narrow, so that no step leaps from a small scale to its mirror image.
+    root = 0.002 * np.eye(size)
+    for _ in range(9):
         slopes = np.array([cost(mode + step)[1] - cost(mode - step)[1] for step in root.T])
         hessian = slopes @ root / 2
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
@@ -177,6 +180,7 @@ def _nuts(
         cores=min(CHAINS, cores()),
         seed=seed,
         target_accept=target_accept,
+        maxdepth=_MAX_DEPTH,
         progress_bar=False,
         blocking=False,
     )

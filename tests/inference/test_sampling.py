@@ -150,3 +150,12 @@ def test_each_factor_is_a_plain_pymc_model(count_system):
         SampledModel(fvc.HierarchicalPoisson()).problems(count_system.corpus[0], {})[0].pymc_model()
     )
     assert {each.name for each in model.free_RVs} == set(COUNT_TRUTH)
+
+
+def test_counts_in_the_thousands_with_almost_no_recording_variation_are_fitted():
+    truth = {"rate": 3700.0, "speaker_cv": 0.45, "recording_cv": 0.02}
+    table = fvc.simulate("hierarchical-poisson", fvc.design("counts", ["um"], 24), truth, seed=1)
+    reference = fvc.read_table(table).recordings("counts")
+    fit = SampledModel(fvc.HierarchicalPoisson()).fit(reference, seed=0, leave_out=False)
+    for name, value in truth.items():
+        assert_recovered(fit.fits["um"].draws.theta[name], value)
