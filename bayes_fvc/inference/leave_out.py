@@ -57,12 +57,10 @@ def refits_for(problem: Problem, draws: Draws, seed: np.random.SeedSequence) -> 
         if mended.any():
             pairs = np.argwhere(np.triu(mended))
             refits.append(Refit(left_out, pairs, refit.theta, refit.log_prior, log_likelihood))
-    groups = _smallest_groups(failed)
-    for left_out, refit in zip(groups, _refit(problem, groups, seed), strict=True):
-        mended = np.zeros_like(failed)
-        mended[np.ix_(left_out, left_out)] = failed[np.ix_(left_out, left_out)]
-        failed &= ~mended
-        pairs, kept = np.argwhere(np.triu(mended)), slice(None, None, 2)  # halves the file
+    served = _assign(failed, _smallest_groups(failed), draws.log_likelihood.var(axis=0))
+    sampled = _refit(problem, [group for group, _ in served], seed)
+    for (left_out, pairs), refit in zip(served, sampled, strict=True):
+        kept = slice(None, None, 2)  # halves the file
         refits.append(
             Refit(left_out, pairs, take_draws(refit.theta, kept), refit.log_prior[kept], None)
         )
@@ -98,6 +96,19 @@ def _smallest_groups(failed: np.ndarray) -> list[np.ndarray]:
             return groups
         size = max(size + 1, round(1.15 * size))
     return _cover(failed, largest, failed.size)
+
+
+def _assign(
+    failed: np.ndarray, groups: list[np.ndarray], influence: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Give each pair the group of least influence that has it: the nearest to its own refit."""
+    left, served = np.triu(failed), []
+    for group in sorted(groups, key=lambda each: influence[each].sum()):
+        inside = np.ix_(group, group)
+        if left[inside].any():
+            served.append((group, group[np.argwhere(left[inside])]))
+            left[inside] = False
+    return served
 
 
 def _cover(failed: np.ndarray, size: int, most: int) -> list[np.ndarray]:

@@ -24,13 +24,13 @@ def run(seed):
     ):
         fvc.fit(table, model, features=list(table)[-1:])  # compiles, outside every timing
     yield from against_latent_variables(seed)
-    for ragged in (False, True):
-        yield from against_refits("hierarchical-poisson", counts(SPEAKERS, seed, ragged), ragged)
-        yield from against_refits("hierarchical-ltf0", f0(SPEAKERS, seed, ragged), ragged)
     table = counts(127, seed, features=COUNT_FEATURES)
     yield whole("ten count features, 127 speakers", table, "hierarchical-poisson")
     table = f0(90, seed, ragged=True, conditions=("a", "b", "c"))
     yield whole("nine cells, 90 x 3 x 2", table, "hierarchical-ltf0", all_conditions=True)
+    for ragged in (False, True):
+        yield from against_refits("hierarchical-poisson", counts(SPEAKERS, seed, ragged), ragged)
+        yield from against_refits("hierarchical-ltf0", f0(SPEAKERS, seed, ragged), ragged)
 
 
 def against_latent_variables(seed):

@@ -125,3 +125,14 @@ def test_groups_cover_every_failed_pair_and_keep_most_speakers(speakers, share):
     assert not left.any()
     assert len(groups) <= 21
     assert max(map(len, groups)) <= (2 if np.triu(failed).sum() <= 20 else max(2, speakers // 3))
+
+
+def test_a_pair_is_served_by_the_fold_that_removes_least_else():
+    failed, influence = np.eye(4, dtype=bool), np.array([1.0, 9.0, 1.0, 1.0])
+    groups = [np.array([0, 1]), np.array([0, 2]), np.array([2, 3]), np.array([0, 3])]
+    served = leave_out._assign(failed, groups, influence)
+    assert [(group.tolist(), pairs.tolist()) for group, pairs in served] == [
+        ([0, 2], [[0, 0], [2, 2]]),
+        ([2, 3], [[3, 3]]),
+        ([0, 1], [[1, 1]]),
+    ]
