@@ -11,7 +11,7 @@ from bayes_fvc.atomic import replacing
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import digest, to_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 def stamped(tree: xr.DataTree, content: str, metadata: dict[str, Any]) -> xr.DataTree:

@@ -16,9 +16,9 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import CHAINS
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.model import DRAWS, SampledModel
+from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.scoring import Fitted
 
-MAX_PARETO_K = 0.7
 _MAX_REFITS = 12
 
 

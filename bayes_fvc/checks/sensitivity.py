@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.checks.densities import MAX_PARETO_K
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.calibration import calibrate_leaving_pairs_out
 from bayes_fvc.evaluation.metrics import cllr
 from bayes_fvc.evaluation.scored import ScoredTrials
 from bayes_fvc.evaluation.trials import make_trials
 from bayes_fvc.inference.fitted import PRIOR_POWERS, SampledFit
+from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 

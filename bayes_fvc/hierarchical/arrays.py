@@ -38,13 +38,20 @@ class NumPyArrays:
         return total if keepdims else total.squeeze(axis)
 
     @staticmethod
-    def sum_by(values: Array, group: Array) -> Array:
-        """Sum along the first axis by `group`, which runs 0, ..., 0, 1, ... without gaps."""
+    def take_rows(values: Array, rows: Array) -> Array:
+        return values[rows]
+
+    @staticmethod
+    def sum_by(values: Array, group: Array, rows: Array | None = None) -> Array:
+        """Sum `values[rows]` along the first axis by `group`, which runs 0, ..., 0, 1, ..."""
         if group[-1] + 1 == len(group):
-            return values
+            return values if rows is None else values[rows]
         # A sparse product is many times as fast as `np.add.reduceat` on wide rows.
-        members = sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
-        return (members @ values.reshape(len(group), -1)).reshape(-1, *values.shape[1:])
+        rows = np.arange(len(group)) if rows is None else rows
+        members = sparse.csr_array(
+            (np.ones(len(group)), (group, rows)), (group[-1] + 1, len(values))
+        )
+        return (members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
 
 class TensorArrays:
@@ -58,10 +65,26 @@ class TensorArrays:
     def equal(self, left: Array, right: Array) -> Array:
         return self.eq(left, right)
 
-    def sum_by(self, values: Array, group: Array) -> Array:
-        known_shape = values.type.shape
-        shape = [known_shape[axis] or values.shape[axis] for axis in range(1, values.ndim)]
-        return self.zeros((group[-1] + 1, *shape))[group].inc(values)
+    def take_rows(self, values: Array, rows: Array) -> Array:
+        return self.sum_by(values, self.arange(rows.shape[0]), rows, rows.shape[0])
+
+    def sum_by(
+        self, values: Array, group: Array, rows: Array | None = None, size: Array | None = None
+    ) -> Array:
+        from bayes_fvc.hierarchical.kernel_ops import MoveRows
+
+        rows = self.arange(group.shape[0]) if rows is None else rows
+        size = group[-1] + 1 if size is None else size
+        return MoveRows()(values.astype(float), rows, group, size.astype("int64"))
+
+    def logsumexp(self, x: Array, axis: int | tuple[int, ...], keepdims: bool = False) -> Array:
+        from bayes_fvc.hierarchical.kernel_ops import LogSumExp
+
+        for each in np.atleast_1d(axis).tolist():
+            if x.type.shape[each] != 1:
+                totals: Any = LogSumExp()(x.swapaxes(each, -1))
+                x = totals[0].swapaxes(each, -1)
+        return x if keepdims else x.squeeze(axis)
 
 
 NUMPY = NumPyArrays()

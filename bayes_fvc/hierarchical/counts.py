@@ -75,4 +75,5 @@ def log_negative_binomial(
     """Return the same with the rate times a Gamma factor of this `shape`, integrated out."""
     scale = exposure / shape
     free_of_rate = log_rising(xp, shape, count) + count * xp.log(scale) - xp.gammaln(count + 1)
-    return free_of_rate + count * log_rate - (count + shape) * xp.log1p(xp.exp(log_rate) * scale)
+    # With the shape capped, `log1p` would gain nothing that matters, and it is far slower.
+    return free_of_rate + count * log_rate - (count + shape) * xp.log(1 + xp.exp(log_rate) * scale)

@@ -35,7 +35,7 @@ class MarginalCountModel(EachFeatureAlone):
 
     def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
         shaped = {
-            name: values[None] if values.ndim == 1 else values.T[data["condition"]]
+            name: values[None] if values.ndim == 1 else xp.take_rows(values.T, data["condition"])
             for name, values in theta.items()
         }
         return self.log_density(xp, SimpleNamespace(**shaped), SimpleNamespace(**data))

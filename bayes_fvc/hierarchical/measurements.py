@@ -24,10 +24,11 @@ from bayes_fvc.hierarchical.factor import (
 )
 from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
 from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.threads import parts
 
 MAX_FEATURES = 16
 _LABEL = "measurements"
-_PER_RECORDING = ("centre", "scatter", "weight", "freedom")
+_KERNEL_DATA = ("centre", "scatter", "weight", "freedom", "sample", "edges", "log_scale")
 
 
 @dataclass(frozen=True)
@@ -94,27 +95,28 @@ class MeasurementModel(Hierarchy, Factor):
         residual = values - centre[recordings.row_recording]
         scatter = recordings.sum_rows(np.einsum("r,ri,rj->rij", weight, residual, residual))
         log_scale = 0.5 * size * (recordings.sum_rows(np.log(weight)) - np.log(total))
+        condition = condition_index(recordings, conditions)
+        order = np.argsort(condition, kind="stable")
         return {
-            "centre": np.ascontiguousarray(centre.T[:, None]),
-            "scatter": np.ascontiguousarray(scatter.transpose(1, 2, 0)),
-            "weight": total,
-            "freedom": recordings.n_rows - 1.0,
-            "condition": condition_index(recordings, conditions),
-            "sample": recordings.sample,
+            "centre": np.ascontiguousarray(centre[order]),
+            "scatter": scatter[order].reshape(len(order), -1),
+            "weight": total[order],
+            "freedom": recordings.n_rows[order] - 1.0,
+            "sample": recordings.sample[order],
+            "edges": np.searchsorted(condition[order], np.arange(len(conditions) + 1)),
             "log_scale": NUMPY.sum_by(log_scale, recordings.sample),
-            "triangle": _triangle_index(size),
-            "each_condition": np.zeros(len(conditions)),
+            "layout": _layouts(recordings.sample, condition, total),
+            "triangle": _triangle(size),
         }
 
     def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
+        levels = self._kernel_levels(xp, theta, data)
         if xp is NUMPY:
-            return _Evidence(self._kernel_levels(xp, theta, data), data).log_marginal
+            return _Evidence(levels, data).log_marginal
         from bayes_fvc.hierarchical.normal_op import NormalMarginal
 
-        levels = [level[0] for level in self._kernel_levels(xp, theta, data)]
-        arrays = [data[name] for name in (*_PER_RECORDING, "condition", "sample", "included")]
-        outputs: Array = NormalMarginal()(*levels, *arrays)
-        return (outputs[0] + data["log_scale"])[:, None]
+        outputs: Array = NormalMarginal()(*levels, *(data[name] for name in _KERNEL_DATA))
+        return outputs[0][:, None]
 
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
         levels = self._kernel_levels(NUMPY, theta, known)
@@ -127,13 +129,13 @@ class MeasurementModel(Hierarchy, Factor):
         return _NormalPairing(*(_Evidence(levels, side) for side in sides))
 
     def numbers_per_draw(self, data: Data) -> int:
-        return 6 * data["scatter"].size
+        return 2 * len(data["log_scale"]) * data["scatter"].shape[1]
 
     def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
         size, row = len(design.features), design.row_recording
         one_draw = {name: np.asarray(value)[None] for name, value in vars(theta).items()}
         # Parameters arrive by recording, so the condition axis runs over recordings here.
-        levels = self._levels(NUMPY, one_draw, _triangle_index(size))
+        levels = self._levels(NUMPY, one_draw, _triangle(size))
 
         def spread(root: np.ndarray, noise: np.ndarray, recording: np.ndarray) -> np.ndarray:
             roots = np.broadcast_to(root[0], (size, size, len(design)))[..., recording]
@@ -151,20 +153,15 @@ class MeasurementModel(Hierarchy, Factor):
 
     def _levels(self, xp: Arrays, theta: Theta, triangle: Array) -> Levels:
         def unit_triangle(values: Array) -> Array:
-            corner = xp.zeros((values.shape[0] if xp is NUMPY else 1, 2)) + np.array([0.0, 1.0])
-            return xp.concatenate([corner, values], axis=1)[:, triangle]
+            below = (values[:, None, None] * triangle).sum(axis=3)
+            return below + xp.eye(triangle.shape[0])
 
         shape = SimpleNamespace(unit_triangle=unit_triangle)
         return self.levels(xp, SimpleNamespace(**theta), shape)
 
     def _kernel_levels(self, xp: Arrays, theta: Theta, data: Data) -> list[Array]:
         levels = self._levels(xp, theta, data["triangle"])
-        covariances = [
-            (root[:, :, None] * root[:, None]).sum(axis=3)
-            for root in (levels.recording, levels.replicate)
-        ]
-        arrays = [levels.mean[:, :, None], levels.speaker, *covariances]
-        return [array + data["each_condition"] for array in arrays]
+        return [levels.mean[:, :, None], levels.speaker, levels.recording, levels.replicate]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,9 +176,7 @@ class _Margin(MeasurementModel):
 
     def observe(self, recordings: Recordings, conditions: Sequence[str]) -> Data:
         along = replace(recordings, values=recordings.values @ self.direction[:, None])
-        return super().observe(along, conditions) | {
-            "triangle": _triangle_index(len(self.direction))
-        }
+        return super().observe(along, conditions) | {"triangle": _triangle(len(self.direction))}
 
     def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:
         levels = self.whole.levels(xp, theta, shape)
@@ -198,24 +193,14 @@ class _Evidence:
     def __init__(self, levels: list[np.ndarray], data: Data) -> None:
         from bayes_fvc.hierarchical.normal_kernels import sample_evidence
 
-        draws = len(levels[0])
-        draw = np.arange(draws)
-        # The kernel sees every (condition, draw) as a condition, and likewise the recordings.
-        flat_levels = tuple(
-            np.ascontiguousarray(np.moveaxis(level, 0, -1)).reshape(*level.shape[1:3], -1)
-            for level in levels
+        self.precision, self.pull, self.constant, self.log_marginal = sample_evidence(
+            tuple(np.array(level, float, order="C") for level in levels),
+            tuple(data[name] for name in _KERNEL_DATA),
         )
-        repeated = tuple(np.repeat(data[name], draws, axis=-1) for name in _PER_RECORDING)
-        condition, sample = (
-            (data[name][:, None] * draws + draw).ravel() for name in ("condition", "sample")
-        )
-        results = sample_evidence(flat_levels, (*repeated, condition), sample)
-        precision, pull, constant, log_marginal = (
-            np.moveaxis(array.reshape(*array.shape[:-1], -1, draws), -2, 0) for array in results
-        )
-        self.terms = (np.ascontiguousarray(precision), np.ascontiguousarray(pull[:, :, 0]))
-        self.constant = constant[:, 0, 0] + data["log_scale"][:, None]
-        self.log_marginal = log_marginal + data["log_scale"][:, None]
+        self.layout = data["layout"]
+
+    def terms(self, log_weight: np.ndarray | float = 0.0) -> tuple[np.ndarray, ...]:
+        return self.precision, self.pull, self.constant + log_weight, self.layout
 
 
 class _NormalPairing(Pairing):
@@ -224,14 +209,34 @@ class _NormalPairing(Pairing):
         self.known, self.questioned = known.log_marginal, questioned.log_marginal
 
     def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from bayes_fvc.hierarchical.normal_kernels import pair_integrals
+        from bayes_fvc.hierarchical.normal_pairs import pair_integrals
 
-        joint, determinant = pair_integrals(self._known.terms, self._questioned.terms, x, y)
-        joint -= np.log(determinant, out=determinant)
-        joint *= 0.5
-        joint += self._known.constant[x]
-        joint += self._questioned.constant[y]
-        return joint
+        exponent, scale = pair_integrals(self._known.terms(), self._questioned.terms(), x, y)
+        return exponent + np.log(scale)
+
+    def log_weighted_sum(
+        self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> np.ndarray:
+        from bayes_fvc.hierarchical.normal_pairs import pair_integrals
+
+        sides = self._known.terms(known_weight), self._questioned.terms(questioned_weight)
+        layouts = self._known.layout[x] * len(self.questioned) + self._questioned.layout[y]
+        order, total = np.argsort(layouts, kind="stable"), np.empty(len(x))
+        for block in parts(len(x), self.known.shape[1], elements=40_000):
+            pairs = order[block]
+            exponent, scale = pair_integrals(*sides, x[pairs], y[pairs])
+            peak = exponent.max(axis=1)
+            exponent -= peak[:, None]
+            total[pairs] = peak + np.log(np.vecdot(np.exp(exponent, out=exponent), scale))
+        return total
+
+
+def _layouts(sample: np.ndarray, condition: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Number the samples, alike where their recordings have the same conditions and lengths."""
+    place = np.arange(len(sample)) - np.searchsorted(sample, sample)
+    described = np.zeros((sample[-1] + 1, place.max() + 1, 2))
+    described[sample, place] = np.column_stack([condition, weight.round(12)])
+    return np.unique(described, axis=0, return_inverse=True)[1]
 
 
 def _in_modelled_order(recordings: Recordings) -> Recordings:
@@ -241,7 +246,9 @@ def _in_modelled_order(recordings: Recordings) -> Recordings:
     return recordings.with_features((*known, *sorted(set(recordings.features) - set(known))))
 
 
-def _triangle_index(size: int) -> np.ndarray:
-    index = np.eye(size, dtype=np.int64)
-    index[np.tril_indices(size, -1)] = 2 + np.arange(size * (size - 1) // 2)
-    return index
+def _triangle(size: int) -> np.ndarray:
+    """Mark the place of each "feature_pair" value in a matrix, as (row, column, pair)."""
+    rows, columns = np.tril_indices(size, -1)
+    places = np.zeros((size, size, len(rows)))
+    places[rows, columns, np.arange(len(rows))] = 1.0
+    return places

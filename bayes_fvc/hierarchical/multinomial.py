@@ -36,6 +36,8 @@ _LOGIT_LIMIT = 30.0
 class Preference(CountLevels, QuadratureFactor):
     """One type's share (`chosen`) of the hesitations that are left (`count`)."""
 
+    is_timed = False
+
     def default_priors(self) -> dict[str, Prior]:
         priors = {
             "preference": Prior("Normal", mu=0.0, sigma=1.5),

@@ -1,239 +1,208 @@
-"""The three-level normal density, its gradient and its pair scores, compiled by numba.
+"""The three-level normal density and its gradient, compiled by numba.
 
 A speaker's value is `root @ s` with s standard normal, so a singular between-speaker covariance
 does no harm. Each recording's mean is then evidence about s: a precision, a pull (precision times
 mean) and a log constant, all three of which add over recordings.
 
-Matrices are small and many, so the batch is the last axis and every inner loop runs along it.
+Each condition has a basis in which its recording and replicate covariances are both diagonal, so a
+recording of any length needs no matrix inverse. The levels are (draw, feature, feature or 1,
+condition or 1). Recordings are sorted by condition, and `edges` says where each condition starts.
+
+Loops are written out, because numba is slow to compile array expressions.
 """
 
 import numpy as np
-from numba import njit
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"})
+from bayes_fvc.hierarchical.kernels import kernel
+
 _LOG_TWO_PI = np.log(2 * np.pi)
 
 
-@_kernel
-def _product(a: np.ndarray, b: np.ndarray, flip_a: bool, flip_b: bool) -> np.ndarray:
-    """Multiply each matrix of `a` by that of `b`, either transposed by its flag."""
-    rows, inner = (a.shape[1], a.shape[0]) if flip_a else (a.shape[0], a.shape[1])
-    result = np.zeros((rows, b.shape[0] if flip_b else b.shape[1], a.shape[2]))
-    for i in range(rows):
-        for j in range(result.shape[1]):
-            for k in range(inner):
-                a0, a1 = (k, i) if flip_a else (i, k)
-                b0, b1 = (j, k) if flip_b else (k, j)
-                for n in range(a.shape[2]):
-                    result[i, j, n] += a[a0, a1, n] * b[b0, b1, n]
-    return result
+@kernel
+def _matrix(level: np.ndarray, draw: int, condition: int) -> np.ndarray:
+    matrix = np.empty(level.shape[1:3])
+    for i, j in np.ndindex(matrix.shape):
+        matrix[i, j] = level[draw, i, j, min(condition, level.shape[3] - 1)]
+    return matrix
 
 
-@_kernel
-def _invert(matrix: np.ndarray) -> np.ndarray:
-    """Invert positive definite matrices in place, and return their log determinants."""
-    size, _, batch = matrix.shape
-    determinant, scale = np.ones(batch), np.empty(batch)
+@kernel
+def _add_to(level: np.ndarray, condition: int, matrix: np.ndarray) -> None:
+    for i, j in np.ndindex(matrix.shape):
+        level[0, i, j, min(condition, level.shape[3] - 1)] += matrix[i, j]
+
+
+@kernel
+def _diagonalise(recording: np.ndarray, replicate: np.ndarray, basis: np.ndarray) -> tuple:
+    """Fill `basis` so that the replicate covariance W becomes I, and the recording's diagonal.
+
+    Return that diagonal and log det W. Both levels are given as roots.
+    """
+    size = len(basis)
+    within, whiten, log_determinant = replicate @ replicate.T, np.zeros((size, size)), 0.0
+    for k in range(size):  # elimination, which leaves the inverse of W's Cholesky factor
+        scale, whiten[k, k] = 1 / np.sqrt(within[k, k]), 1.0
+        log_determinant += np.log(within[k, k])
+        for i in range(size - 1, k - 1, -1):
+            share = within[i, k] * scale**2 if i > k else 1 - scale
+            for j in range(size):
+                within[i, j] -= share * within[k, j]
+                whiten[i, j] -= share * whiten[k, j]
+    relative = whiten @ recording
+    between, total = relative @ relative.T, 0.0
     for k in range(size):
-        for n in range(batch):
-            determinant[n] *= matrix[k, k, n]
-            scale[n] = 1 / matrix[k, k, n]
-            matrix[k, k, n] = 1.0
+        total += between[k, k]
+    if not np.isfinite(total):  # a divergent step of the sampler, on which `eigh` would raise
+        return np.zeros(size), np.nan
+    variances, axes = np.linalg.eigh(between)
+    np.dot(axes.T, whiten, basis)
+    return variances, log_determinant
+
+
+@kernel
+def _evidence(levels: tuple, draw: int, data: tuple) -> tuple:
+    """Return each sample's precision, pull and log constant, and what the gradient reuses."""
+    mean, speaker, recording, replicate = levels
+    centre, scatter, weight, freedom, sample, edges, log_scale = data
+    size, conditions, samples = centre.shape[1], len(edges) - 1, len(log_scale)
+    bases, gains = np.zeros((conditions, size, size)), np.zeros((conditions, size, size))
+    outer = np.zeros((conditions, size, size, size))
+    own = np.empty((2, *centre.shape))  # each recording's precisions and deviations, in its basis
+    summed, constant = np.zeros((2, conditions * size, samples)), log_scale.copy()
+    for c in range(conditions):
+        first, end, basis = edges[c], edges[c + 1], bases[c]
+        if first == end:
+            continue
+        variances, log_within = _diagonalise(
+            _matrix(recording, draw, c), _matrix(replicate, draw, c), basis
+        )
+        np.dot(basis, _matrix(speaker, draw, c), gains[c])
+        for k, i, j in np.ndindex(outer.shape[1:]):
+            outer[c, k, i, j] = gains[c, k, i] * gains[c, k, j]
+        rotated, offset = centre[first:end] @ basis.T, basis @ _matrix(mean, draw, c)
+        scattered = scatter[first:end] @ (basis.T @ basis).reshape(size * size, 1)
+        for r in range(first, end):
+            s, noise = sample[r], 1 / weight[r]
+            quadratic, determinant = scattered[r - first, 0], 1.0
+            for k in range(size):
+                precision = 1 / (variances[k] + noise)
+                deviation = rotated[r - first, k] - offset[k, 0]
+                own[0, r, k], own[1, r, k] = precision, deviation
+                summed[0, c * size + k, s] += precision
+                summed[1, c * size + k, s] += precision * deviation
+                quadratic += precision * deviation**2
+                determinant *= precision
+            normaliser = (freedom[r] + 1) * (log_within + size * _LOG_TWO_PI) - np.log(determinant)
+            constant[s] -= 0.5 * (quadratic + normaliser)
+    precisions = outer.reshape(conditions * size, size * size).T @ summed[0]
+    pulls = gains.reshape(conditions * size, size).T @ summed[1]
+    return precisions.reshape(size, size, samples), pulls, constant, bases, gains, own
+
+
+@kernel
+def _integrate(matrix: np.ndarray, pull: np.ndarray, constant: np.ndarray) -> tuple:
+    """Return each sample's log m and mean of s. The precisions become the covariances of s."""
+    size, samples = pull.shape
+    determinant, scale = np.ones(samples), np.empty(samples)
+    for k in range(size):
+        for n in range(samples):
+            pivot = matrix[k, k, n] + 1  # s has a prior precision of 1
+            determinant[n] *= pivot
+            scale[n], matrix[k, k, n] = 1 / pivot, 1.0
         for j in range(size):
-            for n in range(batch):
+            for n in range(samples):
                 matrix[k, j, n] *= scale[n]
         for i in range(size):
             if i == k:
                 continue
-            for n in range(batch):
-                scale[n] = matrix[i, k, n]
-                matrix[i, k, n] = 0.0
+            for n in range(samples):
+                scale[n], matrix[i, k, n] = matrix[i, k, n], 0.0
             for j in range(size):
-                for n in range(batch):
+                for n in range(samples):
                     matrix[i, j, n] -= scale[n] * matrix[k, j, n]
-    for n in range(batch):
-        determinant[n] = np.log(determinant[n])
-    return determinant
+    value, latent = np.empty(samples), np.zeros((size, samples))
+    for i, j in np.ndindex(size, size):
+        for n in range(samples):
+            latent[i, n] += matrix[i, j, n] * pull[j, n]
+    for n in range(samples):
+        quadratic = 0.0
+        for i in range(size):
+            quadratic += latent[i, n] * pull[i, n]
+        value[n] = constant[n] + 0.5 * (quadratic - np.log(determinant[n]))
+    return value, latent
 
 
-@_kernel
-def _take(batch: np.ndarray, which: np.ndarray) -> np.ndarray:
-    taken = np.empty((batch.shape[0], batch.shape[1], len(which)))
-    for i in range(batch.shape[0]):
-        for j in range(batch.shape[1]):
-            for n in range(len(which)):
-                taken[i, j, n] = batch[i, j, np.uintp(which[n])]
-    return taken
+@kernel
+def log_marginal(*arrays: np.ndarray) -> tuple:
+    """Return each sample's log m under one draw of the four levels, and what `gradient` reuses."""
+    mean, speaker, recording, replicate = arrays[:4]
+    levels = (mean.copy(), speaker.copy(), recording.copy(), replicate.copy())  # now contiguous
+    matrix, pull, constant, bases, gains, own = _evidence(levels, np.intp(0), arrays[4:])
+    value, latent = _integrate(matrix, pull, constant)
+    return value, matrix, latent, bases, gains, own
 
 
-@_kernel
-def _sum_by(batch: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
-    sums = np.zeros((batch.shape[0], batch.shape[1], groups))
-    for n in range(len(group)):
-        target = np.uintp(group[n])
-        for i in range(batch.shape[0]):
-            for j in range(batch.shape[1]):
-                sums[i, j, target] += batch[i, j, n]
-    return sums
+@kernel
+def gradient(*arrays: np.ndarray) -> tuple:
+    """Return the gradient by each level of the sum of the samples' log m, each times its share.
 
-
-@_kernel
-def _integrate(
-    precision: np.ndarray, pull: np.ndarray, quadratic: np.ndarray, determinant: np.ndarray
-) -> None:
-    """Integrate s out: log m is the constant plus (quadratic - log determinant) / 2.
-
-    The lower triangle of `precision`, and `pull`, are used up.
+    The arguments are those of `log_marginal`, then its further results, then the shares.
     """
-    size, _, batch = precision.shape
-    for n in range(batch):
-        quadratic[n], determinant[n] = 0.0, 1.0
-    for k in range(size):
-        for n in range(batch):
-            pivot = precision[k, k, n] + 1  # s has a prior precision of 1
-            determinant[n] *= pivot
-            precision[k, k, n] = 1 / pivot
-        for n in range(batch):
-            quadratic[n] += pull[k, 0, n] ** 2 * precision[k, k, n]
-        for i in range(k + 1, size):
-            for n in range(batch):
-                precision[k, i, n] = precision[i, k, n] * precision[k, k, n]
-            for n in range(batch):
-                pull[i, 0, n] -= precision[k, i, n] * pull[k, 0, n]
-            for j in range(k + 1, i + 1):
-                for n in range(batch):
-                    precision[i, j, n] -= precision[k, i, n] * precision[j, k, n]
+    mean, speaker, recording, replicate, _, scatter, weight, freedom, sample, edges, _ = arrays[:11]
+    covariance, latent, bases, gains, own, shares = arrays[11:]
+    by_mean, by_speaker = np.zeros(mean.shape), np.zeros(speaker.shape)
+    by_recording, by_replicate = np.zeros(recording.shape), np.zeros(replicate.shape)
+    size, samples = latent.shape
+    uncertain, residual = np.empty((size, size, samples)), np.empty(size)
+    for c in range(len(bases)):
+        basis, gain = bases[c], gains[c]
+        fitted = gain @ latent
+        spread = (gain @ covariance.reshape(size, size * samples)).reshape(size, size, samples)
+        for k in range(size):
+            np.dot(gain, spread[k], uncertain[k])
+        # In the condition's basis, where the covariances' gradients are doubled for their roots.
+        of_mean, of_speaker = np.zeros((size, 1)), np.zeros((size, size))
+        of_recording, of_replicate = np.zeros((size, size)), np.zeros((size, size))
+        total_scatter = np.zeros((size, size))
+        for r in range(np.uintp(edges[c]), np.uintp(edges[c + 1])):
+            s, noise = np.uintp(sample[r]), 1 / weight[r]
+            share = shares[s]
+            for k in range(size):
+                residual[k] = own[0, r, k] * (own[1, r, k] - fitted[k, s])
+            for k in range(size):
+                pulled, precision = share * residual[k], share * own[0, r, k]
+                of_mean[k, 0] += pulled
+                of_recording[k, k] -= precision
+                of_replicate[k, k] -= precision * noise + share * freedom[r]
+                for j in range(size):
+                    term = pulled * residual[j] + precision * own[0, r, j] * uncertain[k, j, s]
+                    of_recording[k, j] += term
+                    of_replicate[k, j] += term * noise
+                    of_speaker[k, j] += pulled * latent[j, s] - precision * spread[k, j, s]
+                    total_scatter[k, j] += share * scatter[r, np.uintp(k * size + j)]
+        recording_root = basis @ _matrix(recording.copy(), np.intp(0), c)
+        replicate_root = basis @ _matrix(replicate.copy(), np.intp(0), c)
+        _add_to(by_mean, c, basis.T @ of_mean)
+        _add_to(by_speaker, c, basis.T @ of_speaker)
+        _add_to(by_recording, c, basis.T @ (of_recording @ recording_root))
+        for part in (of_replicate, basis @ total_scatter @ basis.T):
+            _add_to(by_replicate, c, basis.T @ (part @ replicate_root))
+    return by_mean, by_speaker, by_recording, by_replicate
 
 
-@_kernel
-def _recording_evidence(levels: tuple, data: tuple) -> tuple:
-    """Return each recording's evidence about s, and the pieces that the gradient reuses."""
-    mean, root, recording_cov, replicate_cov = levels  # batched by condition
-    centre, scatter, weight, freedom, condition = data  # batched by recording
-    size, _, batch = centre.shape
-    inverse, deviation = np.empty((size, size, batch)), np.empty((size, 1, batch))
-    for i in range(size):
-        for n in range(batch):
-            deviation[i, 0, n] = centre[i, 0, n] - mean[i, 0, np.uintp(condition[n])]
-        for j in range(size):
-            for n in range(batch):
-                c = np.uintp(condition[n])
-                inverse[i, j, n] = recording_cov[i, j, c] + replicate_cov[i, j, c] / weight[n]
-    log_determinant = _invert(inverse)
-    within = replicate_cov.copy()
-    within_log_determinant = _invert(within)
-    roots = _take(root, condition)
-    gain = _product(inverse, roots, False, False)
-    scaled = _product(inverse, deviation, False, False)
-    constant = _product(deviation, scaled, True, False)
-    for i in range(size):
-        for j in range(size):
-            for n in range(batch):
-                constant[0, 0, n] += within[i, j, np.uintp(condition[n])] * scatter[i, j, n]
-    for n in range(batch):
-        constant[0, 0, n] = -0.5 * (
-            constant[0, 0, n]
-            + log_determinant[n]
-            + freedom[n] * within_log_determinant[condition[n]]
-            + (freedom[n] + 1) * size * _LOG_TWO_PI
-        )
-    precision, pull = _product(roots, gain, True, False), _product(gain, deviation, True, False)
-    return (precision, pull, constant), (inverse, gain, scaled, within)
-
-
-@_kernel
-def _sample_evidence(evidence: tuple, sample: np.ndarray) -> tuple:
-    precision, pull, constant = evidence
-    samples = sample[-1] + 1
-    return (
-        _sum_by(precision, sample, samples),
-        _sum_by(pull, sample, samples),
-        _sum_by(constant, sample, samples),
-    )
-
-
-@_kernel
-def _log_marginal(precision: np.ndarray, pull: np.ndarray, constant: np.ndarray) -> np.ndarray:
-    value, determinant = np.empty(constant.shape[2]), np.empty(constant.shape[2])
-    _integrate(precision.copy(), pull.copy(), value, determinant)
-    for n in range(len(value)):
-        value[n] = constant[0, 0, n] + 0.5 * (value[n] - np.log(determinant[n]))
-    return value
-
-
-@_kernel
-def sample_evidence(levels: tuple, data: tuple, sample: np.ndarray) -> tuple:
-    """Return each sample's precision, pull, log constant and log m."""
-    precision, pull, constant = _sample_evidence(_recording_evidence(levels, data)[0], sample)
-    return precision, pull, constant, _log_marginal(precision, pull, constant)
-
-
-@_kernel
-def value_and_gradient(
-    levels: tuple, data: tuple, sample: np.ndarray, included: np.ndarray
-) -> tuple:
-    """Return each sample's log m, and the gradient by `levels` of their `included` sum."""
-    _, scatter, weight, freedom, condition = data
-    evidence, (inverse, gain, scaled, within) = _recording_evidence(levels, data)
-    precision, pull, constant = _sample_evidence(evidence, sample)
-    value = _log_marginal(precision, pull, constant)
-    size, _, conditions = within.shape
-    for i in range(size):
-        for n in range(len(value)):
-            precision[i, i, n] += 1
-    _invert(precision)
-    latent = _take(_product(precision, pull, False, False), sample)
-    spread = _product(gain, _take(precision, sample), False, False)
-    explained = _product(gain, latent, False, False)
-    uncertain = _product(spread, gain, False, True)
-
-    by_mean, by_root = np.zeros((size, 1, conditions)), np.zeros((size, size, conditions))
-    by_recording, by_replicate = np.zeros_like(by_root), np.zeros_like(by_root)
-    total_scatter, total_freedom = np.zeros_like(by_root), np.zeros(conditions)
-    residual = np.empty(size)
-    for n in range(len(sample)):
-        c, share = np.uintp(condition[n]), included[sample[n]]
-        total_freedom[c] += share * freedom[n]
-        for i in range(size):
-            residual[i] = scaled[i, 0, n] - explained[i, 0, n]
-            by_mean[i, 0, c] += share * residual[i]
-        for i in range(size):
-            for j in range(size):
-                outer = residual[i] * residual[j] + uncertain[i, j, n]
-                by_covariance = 0.5 * share * (outer - inverse[i, j, n])
-                by_recording[i, j, c] += by_covariance
-                by_replicate[i, j, c] += by_covariance / weight[n]
-                by_root[i, j, c] += share * (residual[i] * latent[j, 0, n] - spread[i, j, n])
-                total_scatter[i, j, c] += share * scatter[i, j, n]
-    sandwich = _product(within, _product(total_scatter, within, False, False), False, False)
-    for i in range(size):
-        for j in range(size):
-            for k in range(conditions):
-                by_replicate[i, j, k] += 0.5 * (
-                    sandwich[i, j, k] - total_freedom[k] * within[i, j, k]
-                )
-    return value, by_mean, by_root, by_recording, by_replicate
-
-
-@_kernel
-def pair_integrals(known: tuple, questioned: tuple, x: np.ndarray, y: np.ndarray) -> tuple:
-    """Return the quadratic and the determinant of each pair's integral, as (pair, draw).
-
-    Each side is a precision (sample, feature, feature, draw) and a pull (sample, feature, draw).
-    """
-    (known_precision, known_pull), (questioned_precision, questioned_pull) = known, questioned
-    _, size, draws = known_pull.shape
-    quadratic, determinant = np.empty((len(x), draws)), np.empty((len(x), draws))
-    precision, pull = np.empty((size, size, draws)), np.empty((size, 1, draws))
-    for pair in range(len(x)):
-        a, b = np.uintp(x[pair]), np.uintp(y[pair])
-        for i in range(size):
-            for n in range(draws):
-                pull[i, 0, n] = known_pull[a, i, n] + questioned_pull[b, i, n]
-            for j in range(i + 1):
-                for n in range(draws):
-                    precision[i, j, n] = (
-                        known_precision[a, i, j, n] + questioned_precision[b, i, j, n]
-                    )
-        _integrate(precision, pull, quadratic[pair], determinant[pair])
-    return quadratic, determinant
+@kernel
+def sample_evidence(levels: tuple, data: tuple) -> tuple:
+    """Return the samples' precision, pull, log constant and log m, with draws on the last axis."""
+    draws, size, samples = len(levels[0]), data[0].shape[1], len(data[-1])
+    precisions, pulls = np.empty((samples, size, size, draws)), np.empty((samples, size, draws))
+    constants, values = np.empty((samples, draws)), np.empty((samples, draws))
+    for draw in range(draws):
+        precision, pull, constant, _, _, _ = _evidence(levels, draw, data)
+        value, _ = _integrate(precision.copy(), pull, constant)
+        for s in range(samples):
+            constants[s, draw], values[s, draw] = constant[s], value[s]
+            for i in range(size):
+                pulls[s, i, draw] = pull[i, s]
+                for j in range(i + 1):
+                    precisions[s, i, j, draw] = precision[i, j, s]
+    return precisions, pulls, constants, values

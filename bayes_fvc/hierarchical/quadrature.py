@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,9 @@ _DISTINCT = ("totals", "minutes", "condition")
 
 class QuadratureFactor(Factor):
     """A model of counts, given as nodes for the speaker and the likelihood of a recording."""
+
+    # A likelihood that never reads `minutes` is shared by recordings of any length.
+    is_timed: ClassVar[bool] = True
 
     def columns(self) -> tuple[str, ...]:
         """Name the columns of values, as the likelihood reads them."""
@@ -63,7 +67,7 @@ class QuadratureFactor(Factor):
         totals, minutes = map(recordings.sum_rows, (recordings.values, recordings.minutes))
         condition = condition_index(recordings, conditions)
         # Recordings of one length share few distinct totals, and each is evaluated once.
-        distinct, which = _distinct(totals, minutes, condition)
+        distinct, which = _distinct(totals, minutes * self.is_timed, condition)
         rows, which_row = _distinct(
             recordings.values, recordings.minutes, condition[recordings.row_recording]
         )
@@ -132,12 +136,12 @@ class QuadratureFactor(Factor):
         for position, axis in enumerate(self.axes(), start=2):
             shape = [slice(None) if each == position else None for each in range(self._ndim())]
             setattr(grid, axis, Axis(xp, data[f"{axis}_nodes"][tuple(shape)], position))
-        latent, log_weight = self.speaker_nodes(xp, self._shaped(theta, None), grid)
+        latent, log_weight = self.speaker_nodes(xp, self._shaped(xp, theta, None), grid)
 
         def of_distinct(block: slice) -> Array:
             recording = self._named(data["totals"][block], data["minutes"][block], self._ndim() - 1)
             recording.grid = grid
-            shaped = self._shaped(theta, data["condition"][block])
+            shaped = self._shaped(xp, theta, data["condition"][block])
             return self.log_likelihood(xp, shaped, latent, recording)
 
         if xp is NUMPY:
@@ -146,7 +150,7 @@ class QuadratureFactor(Factor):
             distinct = np.concatenate([of_distinct(block) for block in blocks])
         else:
             distinct = of_distinct(slice(None))
-        return log_weight, xp.sum_by(distinct[data["which"]], data["sample"])
+        return log_weight, xp.sum_by(distinct, data["sample"], data["which"])
 
     def _log_split(self, xp: Arrays, theta: Theta, data: Data) -> Array:
         total = data["split"][:, None]
@@ -155,16 +159,22 @@ class QuadratureFactor(Factor):
             ("", "which", "sample", -1),
         ):
             values, minutes, condition = (data[prefix + name] for name in _DISTINCT)
-            shaped = self._shaped(theta, condition, with_nodes=False)
+            shaped = self._shaped(xp, theta, condition, with_nodes=False)
             term = self.log_split_term(xp, shaped, self._named(values, minutes, 1))
             if term is not None:
-                total = total + sign * xp.sum_by(term[data[which]], data[sample])
+                total = total + sign * xp.sum_by(term, data[sample], data[which])
         return total
 
-    def _shaped(self, theta: Theta, condition: Array | None, with_nodes: bool = True) -> Named:
+    def _shaped(
+        self, xp: Arrays, theta: Theta, condition: Array | None, with_nodes: bool = True
+    ) -> Named:
         shaped = {name: values[None] for name, values in theta.items() if values.ndim == 1}
         if condition is not None:
-            shaped |= {name: each.T[condition] for name, each in theta.items() if each.ndim == 2}
+            shaped |= {
+                name: xp.take_rows(each.T, condition)
+                for name, each in theta.items()
+                if each.ndim == 2
+            }
         if with_nodes:
             shaped = {name: self._expand(values) for name, values in shaped.items()}
         return SimpleNamespace(**shaped)

@@ -1,16 +1,9 @@
-"""A factor as a PyMC model, compiled once for any table.
-
-nutpie's own PyMC front end builds wrappers that numba cannot cache, which costs seconds in every
-process, and it fixes the parameters' sizes. Here the data and all sizes are inputs of one cached
-function, so a new table, selection or refit compiles nothing.
-"""
+"""A factor as a PyMC model, compiled once for any table, selection or refit."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise, starmap
 from math import prod
 from typing import Any
 
@@ -19,28 +12,30 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
-from pytensor.compile.mode import Mode, get_mode
-from pytensor.graph import graph_inputs, graph_replace, rewrite_graph
-from pytensor.link.numba.dispatch.basic import numba_njit
-from pytensor.link.numba.linker import NumbaLinker
+from pytensor.compile.mode import Mode
+from pytensor.graph import clone_replace, graph_inputs, graph_replace
 
 from bayes_fvc.hierarchical.arrays import TENSOR
 from bayes_fvc.hierarchical.factor import Data, Factor, Theta, unflatten
 from bayes_fvc.inference.draws import Coords
+from bayes_fvc.inference.native import Call, NativeFunction
+from bayes_fvc.inference.rewrites import fixed_inputs, simplified
 from bayes_fvc.inference.transforms import declare
 
 _compiled: dict[tuple[type, str], CompiledFactor] = {}
 
 
 def pymc_model(factor: Factor, data: Data, coords: Coords) -> pm.Model:
-    """Declare a factor in PyMC. `data["included"]` is 1 for each speaker in the likelihood."""
+    """Declare a factor in PyMC, with the likelihood that `Omission.data` describes."""
     with pm.Model(coords=coords, check_bounds=False) as model:
         priors = factor.priors_in_force()
         theta = {name: declare(name, prior)[None] for name, prior in priors.items()}
         tensors = {name: pm.Data(f"data_{name}", array) for name, array in data.items()}
         by_speaker = factor.log_marginal(TENSOR, theta, tensors)[:, 0]
         pm.Deterministic("speaker_log_likelihood", by_speaker)
-        pm.Potential("reference", (by_speaker * tensors["included"]).sum())
+        log_share = tensors["log_share"]
+        omitted = TENSOR.sum_by(by_speaker, tensors["set"], tensors["member"], log_share.shape[0])
+        pm.Potential("reference", by_speaker.sum() + TENSOR.logsumexp(log_share - omitted, axis=0))
     return model
 
 
@@ -52,88 +47,71 @@ def compiled(factor: Factor, data: Data, coords: Coords) -> CompiledFactor:
     return _compiled[key]
 
 
-class _ThreadedLinker(NumbaLinker):
-    """Releases the GIL, so that chains run side by side."""
-
-    def jit_compile(self, fn_and_cache: Any) -> Callable:
-        function, cache_key = fn_and_cache
-        return numba_njit(
-            function.py_func, final_function=True, cache=cache_key is not None, nogil=True
-        )
-
-
 class CompiledFactor:
     """The log posterior, its gradient and all that a draw records, from one function."""
 
     def __init__(self, model: pm.Model) -> None:
-        variables = model.free_RVs
+        variables, values = model.free_RVs, model.value_vars
         self.dims = {rv.name: tuple(model.named_vars_to_dims.get(rv.name, ())) for rv in variables}
         # A vector under a constraint, such as a zero sum, has one free value fewer.
         self.constrained = {
             rv.name: rv.owner.op.ndim_supp > 0 and model.rvs_to_transforms[rv] is not None
             for rv in variables
         }
-        *values, by_speaker = model.replace_rvs_by_values(
-            [*variables, model["speaker_log_likelihood"]]
-        )
+        recorded = model.replace_rvs_by_values([*variables, model["speaker_log_likelihood"]])
         log_prior = model.logp(variables, jacobian=False)
-        log_posterior: Any = rewrite_graph(
-            model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
-        )
-        gradient: Any = pt.grad(log_posterior, model.value_vars)
-        pieces = [log_posterior, *gradient, log_prior, *values, by_speaker]
-        output = pt.concatenate([piece.ravel() for piece in pieces])
-        shared = [each for each in graph_inputs([output]) if isinstance(each, SharedVariable)]
+        log_posterior: Any = simplified(model.logp())
+        gradient: Any = pt.grad(log_posterior, values)
+        outputs: Any = [log_posterior, *gradient, log_prior, *recorded]
+        shared: list[Any] = [
+            each for each in graph_inputs(outputs) if isinstance(each, SharedVariable)
+        ]
         shared.sort(key=lambda each: str(each.name))
-        self.inputs = [str(each.name) for each in shared]
-        plain: dict[Any, Any] = {each: each.type(each.name) for each in shared}
-        optimizer = get_mode("NUMBA").including("local_remove_check_parameter").provided_optimizer
-        function = pytensor.function(
-            [*model.value_vars, *plain.values()],
-            graph_replace(output, plain),
-            mode=Mode(_ThreadedLinker(), optimizer),
+        self.inputs = {str(each.name): each.type(each.name) for each in shared}
+        outputs = graph_replace(outputs, dict(zip(shared, self.inputs.values(), strict=True)))
+        outputs = simplified(outputs, "ShapeOpt")
+        # What depends only on the data is computed once, in NumPy, and need not be compiled.
+        fixed = fixed_inputs(outputs, values)
+        self._prepare = pytensor.function(
+            [*values, *self.inputs.values()],
+            fixed,
+            mode=Mode("py", "None"),
             on_unused_input="ignore",
         )
-        self.function = function.vm.jit_fn
+        given = [each.type() for each in fixed]
+        outputs = clone_replace(outputs, dict(zip(fixed, given, strict=True)))
+        self.function = NativeFunction(values, given, outputs)
 
-    def bind(self, data: Data, coords: Coords) -> Posterior:
+    def bind(self, data: Data, coords: Coords, n_speakers: int) -> Posterior:
         """Fix the data and the sizes."""
-        given = {f"data_{name}": np.array(array, order="C") for name, array in data.items()}
-        given |= {dim: np.array(len(labels)) for dim, labels in coords.items()}
+        given = {f"data_{name}": array for name, array in data.items()}
+        given |= {dim: len(labels) for dim, labels in coords.items()}
         shapes = {name: tuple(len(coords[dim]) for dim in dims) for name, dims in self.dims.items()}
-        free = [
+        free = tuple(
             (*shape[:-1], shape[-1] - 1) if self.constrained[name] else shape
             for name, shape in shapes.items()
-        ]
-        edges = np.cumsum([0, *map(prod, free)]).tolist()
-        layout = tuple(zip(starmap(slice, pairwise(edges)), free, strict=True))
-        return Posterior(self.function, tuple(given[name] for name in self.inputs), layout, shapes)
+        )
+        with np.errstate(all="ignore"):  # a branch that is not taken may be undefined
+            fixed = self._prepare(
+                *map(np.zeros, free),
+                *(np.asarray(given[name], each.dtype) for name, each in self.inputs.items()),
+            )
+        dtypes = [each.variable.dtype for each in self._prepare.outputs]
+        arrays = tuple(np.array(*each, order="C") for each in zip(fixed, dtypes, strict=True))
+        size = sum(map(prod, free))
+        n_recorded = 1 + sum(map(prod, shapes.values())) + n_speakers
+        frame = (np.zeros(size), np.eye(size))
+        return Posterior(self.function, free, arrays, n_recorded, *frame, shapes)
 
 
-@dataclass(frozen=True)
-class Posterior:
+@dataclass(frozen=True, eq=False)
+class Posterior(Call):
     """The unnormalised posterior density over a flat vector of unconstrained parameters."""
 
-    function: Callable
-    arguments: tuple[np.ndarray, ...]
-    layout: tuple[tuple[slice, tuple[int, ...]], ...]
     shapes: dict[str, tuple[int, ...]]
 
-    @property
-    def size(self) -> int:
-        return self.layout[-1][0].stop
-
-    def evaluate(self, point: np.ndarray) -> np.ndarray:
-        """Return the log density, then its gradient, then the record that `unpack` reads."""
-        values = [point[where].reshape(shape) for where, shape in self.layout]
-        return self.function(*values, *self.arguments)[0]
-
-    def unpack(self, records: np.ndarray) -> tuple[np.ndarray, Theta, np.ndarray]:
-        """Split (draw, record) into the log prior, theta and each speaker's log likelihood."""
-        end = 1 + sum(prod(shape) for shape in self.shapes.values())
+    def record(self, points: np.ndarray) -> tuple[np.ndarray, Theta, np.ndarray]:
+        """Return the log prior, theta and each speaker's log likelihood at (draw, z) points."""
+        records = self.evaluate(points)[:, 1 + self.size :]
+        end = 1 + sum(map(prod, self.shapes.values()))
         return records[:, 0].copy(), unflatten(records[:, 1:end], self.shapes), records[:, end:]
-
-    def theta(self, points: np.ndarray) -> Theta:
-        """Return the parameters at (draw, unconstrained) points."""
-        records = [self.evaluate(point.copy())[1 + self.size :] for point in points]
-        return self.unpack(np.array(records))[1]

@@ -11,6 +11,9 @@ from bayes_fvc.hierarchical.factor import Theta
 type Coords = dict[str, list[str]]
 
 CHAINS = 4
+# Consecutive draws form batches, whose spread gives a Monte Carlo error that allows for
+# autocorrelation.
+BATCHES = 16
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,12 @@ class Draws:
     log_prior: np.ndarray  # (draw,)
     stats: dict[str, np.ndarray]  # NUTS's statistics, each (draw,)
     diagnostics: dict[str, float]
-    left_out: ClassVar[tuple[()]] = ()
+    log_weight: ClassVar[float] = 0.0
 
 
 @dataclass(frozen=True)
 class Refit:
-    """Draws without some speakers, for the pairs whose weights failed on the full posterior."""
+    """Further draws, for the pairs whose weights failed on the full posterior."""
 
     left_out: np.ndarray  # speakers' positions
     pairs: np.ndarray  # (pair, 2): the speakers' positions, equal for a same-speaker trial
@@ -35,6 +38,9 @@ class Refit:
     log_prior: np.ndarray
     # (draw, speaker), zero for the left-out speaker. None when the pairs need no reweighting.
     log_likelihood: np.ndarray | None
+    log_weight: (
+        np.ndarray
+    )  # (draw,): under these, the draws follow the posterior without `left_out`
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ class SampledFit:
                 value, error = draws.log_lr([prior_power])
                 log_lr[chosen] += value[0]
                 variance[chosen] += error[0]
-                left_out[chosen] = np.maximum(left_out[chosen], len(source.left_out))
+                if isinstance(source, Refit):
+                    left_out[chosen] = np.maximum(left_out[chosen], max(len(source.left_out), 1))
         return Scores(
             (self.hierarchy.name,),
             log_lr.reshape(*shape, 1) / _LN_10,

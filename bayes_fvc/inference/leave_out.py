@@ -1,91 +1,84 @@
-"""Which pairs of speakers can be left out by reweighting, and refits for those that cannot.
+"""Refits for the pairs of speakers that reweighting cannot leave out.
 
-Draws weighted by 1 / (m_i m_j) follow the posterior without speakers i and j. The plan depends on
-the reference alone, so it is made once with the fit and serves every later validation.
+The plan depends on the reference alone, so it is made once with the fit and serves every later
+validation.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bayes_fvc.hierarchical.factor import take_draws
-from bayes_fvc.inference.draws import Draws, Refit
-from bayes_fvc.inference.sampling import Problem, sample
-from bayes_fvc.parallel import run_all
+from bayes_fvc.inference.draws import CHAINS, Draws, Refit
+from bayes_fvc.inference.mixtures import MAX_INFLUENCE, Base, serve
+from bayes_fvc.inference.problem import Approximation, Problem
+from bayes_fvc.inference.sampling import REFIT_MAX_RHAT, sample
+from bayes_fvc.inference.weights import unreliable
+from bayes_fvc.parallel import cores, run_all
 
-MIN_WEIGHT_ESS = 100
-MAX_PARETO_K = 0.7
-# Above this share of the draws, an effective sample size needs no Pareto k to confirm it.
-_SAFE_SHARE = 0.15
-_MAX_SPEAKER_REFITS, _MAX_GROUP_REFITS = 8, 20
-# Refits serve only validation trials, so they are shorter. At an R-hat of 1.01, chance alone would
-# fail most such runs of a model with dozens of parameters.
-_REFIT_DRAWS, _REFIT_MAX_RHAT = 500, 1.02
+_MAX_SPEAKER_REFITS, _MAX_GROUP_REFITS = 12, 20
+# Refits serve only validation trials, so their chains are short.
+_REFIT_DRAWS = 500
+# With fewer parameters, refits finish before a worker process has started.
+_SIZE_WORTH_PROCESSES = 30
 
-
-def unreliable(log_likelihood: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Mark the `wanted` (speaker, speaker) pairs whose weights fail. (i, i) leaves out i alone."""
-    log_weight = -log_likelihood.astype(float)
-    log_weight -= log_weight.max(axis=0)
-    weight = np.exp(log_weight)
-    total, squares = weight.T @ weight, weight.T**2 @ weight**2
-    np.fill_diagonal(total, weight.sum(axis=0))
-    np.fill_diagonal(squares, (weight**2).sum(axis=0))
-    ess = np.divide(total**2, squares, out=np.zeros_like(total), where=squares > 1e-280)
-    failed = np.triu(wanted & (ess < MIN_WEIGHT_ESS))
-    for i, j in np.argwhere(np.triu(wanted & ~failed & (ess < _SAFE_SHARE * len(weight)))):
-        both = log_weight[:, i] + (log_weight[:, j] if i != j else 0.0)
-        failed[i, j] = array_stats.psislw(-both)[1] > MAX_PARETO_K  # psislw negates its input
-    return failed | failed.T
+type Task = tuple[np.ndarray, np.ndarray, np.random.SeedSequence]  # who is left out, and for whom
 
 
-def refits_for(problem: Problem, draws: Draws, seed: np.random.SeedSequence) -> tuple[Refit, ...]:
-    """Refit without each influential speaker and then, where weights still fail, without groups."""
-    n_speakers = draws.log_likelihood.shape[1]
-    failed = unreliable(draws.log_likelihood, np.ones((n_speakers, n_speakers), dtype=bool))
-    refits = []
-    singles = [np.array([speaker]) for speaker in _influential(failed)]
-    for left_out, refit in zip(singles, _refit(problem, singles, seed), strict=True):
-        log_likelihood = refit.log_likelihood.copy()
-        log_likelihood[:, left_out] = 0.0
+def refits_for(
+    problem: Problem, start: Approximation, draws: Draws, seed: np.random.SeedSequence
+) -> tuple[Refit, ...]:
+    """Serve failed pairs from mixtures, refits without one speaker and, last, without groups."""
+    failed = unreliable(draws.log_likelihood, np.ones((problem.n_speakers,) * 2, dtype=bool))
+    influence = draws.log_likelihood.var(axis=0)
+
+    def run(
+        work: Callable[[Task], Refit], plan: list[tuple[np.ndarray, np.ndarray]]
+    ) -> list[Refit]:
+        tasks = [(*each, own) for each, own in zip(plan, seed.spawn(len(plan)), strict=True)]
+        # One refit's chains already keep as many cores busy.
+        processes = cores() > CHAINS and len(start.mode) >= _SIZE_WORTH_PROCESSES
+        return run_all(work, tasks, f"Leaving speakers out of {problem.label}", processes)
+
+    reweighted = run(partial(_reweighted, problem, start, draws), _by_base(failed, influence))
+    for refit in reweighted:
+        first, second = refit.pairs.T
+        failed[first, second] = failed[second, first] = False
+    direct = run(partial(_direct, problem), _assign(failed, _smallest_groups(failed), influence))
+    return tuple(refit for refit in (*reweighted, *direct) if len(refit.pairs))
+
+
+def _by_base(failed: np.ndarray, influence: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Sort the pairs by whom a refit must leave out first: a far speaker, or else nobody."""
+    far = np.flatnonzero(influence > MAX_INFLUENCE)
+    left, plan = failed.copy(), []
+    for speaker in far[np.argsort(-influence[far])] if len(far) <= _MAX_SPEAKER_REFITS else ():
         wanted = np.zeros_like(failed)
-        wanted[left_out] = failed[left_out]
-        wanted |= wanted.T
-        mended = wanted & ~unreliable(log_likelihood, wanted)
-        failed &= ~mended
-        if mended.any():
-            pairs = np.argwhere(np.triu(mended))
-            refits.append(Refit(left_out, pairs, refit.theta, refit.log_prior, log_likelihood))
-    served = _assign(failed, _smallest_groups(failed), draws.log_likelihood.var(axis=0))
-    sampled = _refit(problem, [group for group, _ in served], seed)
-    for (left_out, pairs), refit in zip(served, sampled, strict=True):
-        kept = slice(None, None, 2)  # halves the file
-        refits.append(
-            Refit(left_out, pairs, take_draws(refit.theta, kept), refit.log_prior[kept], None)
-        )
-    return tuple(refits)
+        wanted[speaker] = wanted[:, speaker] = left[speaker]
+        plan.append((np.array([speaker]), wanted))
+        left &= ~wanted
+    return [each for each in (*plan, (np.array([], dtype=int), left)) if each[1].any()]
 
 
-def _refit(problem: Problem, groups: list[np.ndarray], seed: np.random.SeedSequence) -> list[Draws]:
-    tasks = list(zip(groups, seed.spawn(len(groups)), strict=True))
-    description = f"Refitting {problem.label} without influential speakers"
-    return run_all(partial(_sample_without, problem), tasks, description, processes=False)
+def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Task) -> Refit:
+    left_out, wanted, seed = task
+    half = len(draws.log_prior) // CHAINS // 2
+    if len(left_out):
+        without = problem.without(left_out)
+        start = without.approximate()
+        draws = sample(without, seed, _REFIT_DRAWS, REFIT_MAX_RHAT, start)
+    return serve(problem, Base(left_out, wanted, start, draws), half, seed)
 
 
-def _sample_without(problem: Problem, task: tuple[np.ndarray, np.random.SeedSequence]) -> Draws:
-    speakers, seed = task
-    return sample(problem.without(speakers), seed, _REFIT_DRAWS, _REFIT_MAX_RHAT)
-
-
-def _influential(failed: np.ndarray) -> list[int]:
-    """Choose the speakers behind most failures, unless nearly every pair fails."""
-    left = failed.copy()
-    chosen: list[int] = []
-    while len(chosen) < _MAX_SPEAKER_REFITS and left.sum(axis=1).max() >= 3:
-        chosen.append(int(left.sum(axis=1).argmax()))
-        left[chosen[-1]] = left[:, chosen[-1]] = False
-    return chosen if left.sum() <= 0.3 * failed.sum() and failed.mean() < 0.5 else []
+def _direct(problem: Problem, task: Task) -> Refit:
+    left_out, pairs, seed = task
+    draws = sample(problem.without(left_out), seed, _REFIT_DRAWS, REFIT_MAX_RHAT)
+    kept = slice(None, None, 2)  # halves the file
+    log_prior = draws.log_prior[kept]
+    return Refit(
+        left_out, pairs, take_draws(draws.theta, kept), log_prior, None, np.zeros(len(log_prior))
+    )
 
 
 def _smallest_groups(failed: np.ndarray) -> list[np.ndarray]:

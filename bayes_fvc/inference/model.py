@@ -18,7 +18,7 @@ from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.progress import track
 
 if TYPE_CHECKING:
-    from bayes_fvc.inference.sampling import Problem
+    from bayes_fvc.inference.problem import Problem
 
 MIN_SPEAKERS = 5
 # Draws a chain. Models of measurements have many more parameters, each with its own R-hat.
@@ -65,24 +65,25 @@ class SampledModel:
             main, refits = np.random.SeedSequence([seed, zlib.crc32(problem.label.encode())]).spawn(
                 2
             )
-            draws = sample(problem, main, DRAWS[self.kind])
+            start = problem.approximate()
+            draws = sample(problem, main, DRAWS[self.kind], start=start)
             fits[problem.label] = FactorFit(
-                draws, refits_for(problem, draws, refits) if leave_out else ()
+                draws, refits_for(problem, start, draws, refits) if leave_out else ()
             )
         return SampledFit(self.hierarchy, reference, constants, fits, leave_out)
 
     def problems(self, reference: Recordings, constants: Constants) -> list[Problem]:
         """Return each factor with its data. `Problem.pymc_model` gives the plain PyMC model."""
-        from bayes_fvc.inference.sampling import Problem
+        from bayes_fvc.inference.problem import Problem
 
         factors = self.hierarchy.factors(reference.features)
-        included = {"included": np.ones(len(reference.speakers))}
         return [
             Problem(
                 label,
                 factors[label],
-                factors[label].observe(view, reference.conditions) | included,
+                factors[label].observe(view, reference.conditions),
                 coordinates(view),
+                len(reference.speakers),
             )
             for label, view in self.hierarchy.encode(reference.by_speaker(), constants).items()
         ]

@@ -16,12 +16,9 @@ from bayes_fvc.hierarchical.factor import (
     outer_draws,
     take_draws,
 )
-from bayes_fvc.inference.draws import Draws, FactorFit, Refit
+from bayes_fvc.inference.draws import BATCHES, Draws, FactorFit, Refit
 from bayes_fvc.threads import in_threads, parts
 
-# Consecutive draws form batches, whose spread gives a Monte Carlo error that allows for
-# autocorrelation.
-_BATCHES = 16
 # In natural logs. An LR has three integrals, so its error stays well under 0.01 in log10.
 _GRID_TOLERANCE = 0.003
 _NUMBERS_AT_ONCE = 4_000_000
@@ -77,6 +74,7 @@ class WeightedDraws:
             self._log_weights(log_likelihood, speaker)
             for speaker in (trials.known_speaker, trials.questioned_speaker)
         )
+        self._known_weight += source.log_weight
         first, second = trials.known_speaker[trials.x], trials.questioned_speaker[trials.y]
         # A same-speaker trial leaves its speaker out once, not twice.
         self._same = np.flatnonzero((first == second) & (first >= 0))
@@ -86,8 +84,8 @@ class WeightedDraws:
 
         A power other than 1 reweights the draws as if the priors were raised to it.
         """
-        sums = np.empty((2, _BATCHES, len(prior_powers), len(self._trials.x)))
-        edges = np.linspace(0, self._n_draws, _BATCHES + 1).astype(int)
+        sums = np.empty((2, BATCHES, len(prior_powers), len(self._trials.x)))
+        edges = np.linspace(0, self._n_draws, BATCHES + 1).astype(int)
 
         def add_batch(batch: int) -> None:
             for count, (draws, pairing) in enumerate(self._pairings(*edges[batch : batch + 2])):
@@ -97,14 +95,14 @@ class WeightedDraws:
                         np.logaddexp(sums[:, batch, row], terms) if count else terms
                     )
 
-        in_threads(add_batch, range(_BATCHES))
+        in_threads(add_batch, range(BATCHES))
         log_lr, variance = np.empty((2, *sums.shape[2:]))
-        for block in parts(sums.shape[3], 2 * _BATCHES):
+        for block in parts(sums.shape[3], 2 * BATCHES):
             totals = NUMPY.logsumexp(sums[..., block], axis=1, keepdims=True)
             numerator_share, denominator_share = np.exp(sums[..., block] - totals)
             log_lr[:, block] = totals[0, 0] - totals[1, 0]
             variance[:, block] = ((numerator_share - denominator_share) ** 2).sum(axis=0)
-        return log_lr, variance * _BATCHES / (_BATCHES - 1)
+        return log_lr, variance * BATCHES / (BATCHES - 1)
 
     def log_lr_draws(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         """Return (trial, draw) natural log LRs under single draws, resampled by their weights."""

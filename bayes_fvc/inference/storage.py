@@ -133,6 +133,7 @@ def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
             "pairs": (("pair", "side"), np.vstack([each.pairs for each in refits])),
             "theta": (("draw", "parameter"), np.vstack([flatten(each.theta) for each in refits])),
             "log_prior": ("draw", np.concatenate([each.log_prior for each in refits])),
+            "log_weight": ("draw", np.concatenate([each.log_weight for each in refits])),
             "log_likelihood": (
                 ("weighted_draw", "speaker"),
                 np.vstack([np.empty((0, n_speakers), np.float32), *weighted]),
@@ -142,6 +143,9 @@ def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
 
 
 def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:
+    if "log_weight" not in dataset:  # format 1, in which a refit's draws all weigh the same
+        dataset = dataset.assign(log_weight=xr.zeros_like(dataset["log_prior"]))
+
     def split(name: str, sizes: str) -> list[np.ndarray]:
         return np.split(dataset[name].to_numpy(), np.cumsum(dataset[sizes].to_numpy())[:-1])
 
@@ -152,11 +156,15 @@ def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:
             unflatten(theta, {name: values.shape[1:] for name, values in like.items()}),
             log_prior,
             log_likelihood if len(log_likelihood) else None,
+            log_weight,
         )
-        for left_out, pairs, theta, log_prior, log_likelihood in zip(
+        for left_out, pairs, theta, log_prior, log_likelihood, log_weight in zip(
             dataset["left_out"].to_numpy(),
             split("pairs", "n_pairs"),
-            *(split(name, "n_draws") for name in ("theta", "log_prior", "log_likelihood")),
+            *(
+                split(name, "n_draws")
+                for name in ("theta", "log_prior", "log_likelihood", "log_weight")
+            ),
             strict=True,
         )
     )

@@ -1,7 +1,7 @@
-"""Priors as PyMC variables, with scales mapped to the line in ways that suit NUTS.
+"""Priors as PyMC variables, mapped to the line in ways that suit NUTS.
 
 PyMC samples a positive value as its log. Where the data allow a scale near zero, that gives an
-endless tail beside a steep wall, where NUTS crawls or diverges. Neither map here changes a prior.
+endless tail beside a steep wall, where NUTS crawls or diverges. No map here changes a prior.
 """
 
 from typing import Any
@@ -48,6 +48,27 @@ class _Softplus(Transform):
         return -pt.softplus(-value / self.knee)
 
 
+class _ZeroSum(Transform):
+    """Helmert's contrasts along the last axis. PyMC's own map is slow to compile."""
+
+    name = "contrasts"
+    ndim_supp = 1
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return (value[..., None, :] * self._contrasts(value.shape[-1])).sum(axis=-1)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return (value[..., None, :] * self._contrasts(value.shape[-1] + 1).T).sum(axis=-1)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value.sum(axis=-1))
+
+    @staticmethod
+    def _contrasts(size: Any) -> Any:
+        count, at = pt.arange(1, size)[:, None], pt.arange(size)
+        return ((at < count) - count * pt.eq(at, count)) / pt.sqrt(count * (count + 1))
+
+
 def declare(name: str, prior: Prior) -> Any:
     """Add a prior to the open PyMC model, and return its variable."""
     family, given = prior.family(), prior.parameters
@@ -56,6 +77,8 @@ def declare(name: str, prior: Prior) -> Any:
         mapped["default_transform"] = _Fold()
     elif prior.distribution == "Gamma" and given.get("alpha", 0) > 1 and given.get("beta", 0) > 1:
         mapped["default_transform"] = _Softplus(knee=0.2 * given["alpha"] / given["beta"])
+    elif prior.distribution == "ZeroSumNormal" and "n_zerosum_axes" not in given:
+        mapped["default_transform"] = _ZeroSum()
     try:
         return family(name, **given, **mapped, dims=prior.dims or None)
     except (TypeError, ValueError) as error:

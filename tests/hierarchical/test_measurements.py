@@ -10,6 +10,7 @@ import bayes_fvc as fvc
 from bayes_fvc.hierarchical import standardise
 from bayes_fvc.hierarchical.arrays import NUMPY
 from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.inference.problem import Omission
 from bayes_fvc.systems.simulate import choose_parameters
 
 MODEL = fvc.HierarchicalLtf0()
@@ -90,19 +91,19 @@ def test_pairs_are_scored_by_the_joint_normal(size):
     np.testing.assert_allclose(found, expected, rtol=1e-8)
 
 
-def test_the_sampler_sees_that_density_and_its_gradient():
-    corpus, _ = ragged(3, seed=4)
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_sampler_sees_that_density_and_its_gradient(size):
+    corpus, _ = ragged(size, seed=4)
     constants = MODEL.neutral_constants(corpus)
     (problem,) = SampledModel(MODEL).problems(corpus, constants)
-    posterior = problem.without(np.array([1])).posterior({})
-    point = np.random.default_rng(0).uniform(0.1, 0.5, posterior.size)
-    result = posterior.evaluate(point)
-    differences = [
-        (posterior.evaluate(point + step)[0] - posterior.evaluate(point - step)[0]) / 2e-6
-        for step in 1e-6 * np.eye(posterior.size)
-    ]
-    np.testing.assert_allclose(result[1 : 1 + posterior.size], differences, rtol=1e-4, atol=1e-5)
-    _, theta, by_speaker = posterior.unpack(result[None, 1 + posterior.size :])
+    omission = Omission([[1], [0, 2]], np.array([0.0, -30.0]))
+    posterior = replace(problem, omission=omission).posterior({})
+    point = np.random.default_rng(0).uniform(0.1, 0.5, (1, posterior.size))
+    steps = 1e-6 * np.eye(posterior.size)
+    differences = (posterior.evaluate(point + steps) - posterior.evaluate(point - steps))[:, 0]
+    gradient = posterior.evaluate(point)[0, 1 : 1 + posterior.size]
+    np.testing.assert_allclose(gradient, differences / 2e-6, rtol=1e-4, atol=1e-5)
+    _, theta, by_speaker = posterior.record(point)
     view = MODEL.encode(corpus, constants)["measurements"]
     single = {name: values[0] for name, values in theta.items()}
     expected = [in_full(single, view.of_speakers([speaker])) for speaker in view.speakers]

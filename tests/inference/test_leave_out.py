@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 import bayes_fvc as fvc
 from bayes_fvc.evaluation.trials import TrialRules, make_trials
-from bayes_fvc.inference import leave_out
+from bayes_fvc.inference import leave_out, mixtures, weights
 from bayes_fvc.inference.model import SampledModel
 
 
@@ -51,18 +51,68 @@ def with_outliers():
 
 def test_influential_speakers_are_refitted_and_match_real_refits(with_outliers):
     fit = with_outliers.fits[0]
-    assert {0, 1} <= {speaker for refit in fit.fits["um"].refits for speaker in refit.left_out}
+    refits = fit.fits["um"].refits
+    assert {(0, 0), (1, 1), (0, 1)} <= {tuple(pair) for refit in refits for pair in refit.pairs}
+    assert any(len(refit.left_out) for refit in refits)
     trials = make_trials((fit.reference,), TrialRules())
     assert_matches_refits(fit, trials, [(0, 0), (1, 1), (0, 5), (7, 1), (0, 1)])
     assert "so they use refits" in fit.score(trials.known[0], trials.questioned[0]).notes[0]
 
 
-def test_stored_refits_give_the_same_scores(with_outliers, tmp_path):
-    with_outliers.save(tmp_path / "system.nc")
-    trials = make_trials(with_outliers.corpus, TrialRules())
+@pytest.fixture(scope="module")
+def with_mixtures():
+    """Many parameters for so few speakers, so that many pairs' weights fail."""
+    design = fvc.design("measurements", ["mean", "mode", "sd"], 16, rows=5)
+    truth = {"mean": 0.0, "speaker_sd": 0.7, "recording_sd": 0.4, "replicate_sd": 0.6}
+    return fvc.fit(fvc.simulate("hierarchical-ltf0", design, truth, seed=1), "hierarchical-ltf0")
+
+
+def test_pairs_served_by_a_mixture_match_real_refits(with_mixtures):
+    fit = with_mixtures.fits[0]
+    pooled = next(refit for refit in fit.fits["measurements"].refits if not len(refit.left_out))
+    assert len(pooled.pairs) > 5
+    chosen = np.random.default_rng(0).choice(pooled.pairs, 4, replace=False)
+    assert_matches_refits(fit, make_trials((fit.reference,), TrialRules()), chosen)
+
+
+def test_pooled_draws_follow_the_posterior_and_each_pairs_own():
+    """Theta is standard normal and log m_i is -slope_i theta, so every answer is known."""
+    rng, slopes = np.random.default_rng(0), np.array([1.5, 1.0, -2.0])
+    pairs = np.array([[0, 1], [2, 2]])  # their posteriors have means 2.5 and -2
+    mixture = mixtures._Mixture(pairs, np.log([3.0, 1.0]) - np.array([2.5, -2.0]) ** 2 / 2)
+    thetas = [rng.normal(size=8000), rng.normal(rng.choice([2.5, -2.0], 16000, p=[0.75, 0.25]))]
+    theta = np.concatenate(thetas)
+    log_weight = mixtures._pooled_log_weight([8000, 16000], [mixture], -theta[:, None] * slopes)
+    for shift in (0.0, 2.5, -2.0):
+        weight = np.exp(log_weight + shift * theta)
+        assert np.average(theta, weights=weight) == pytest.approx(shift, abs=0.05)
+        assert np.average((theta - shift) ** 2, weights=weight) == pytest.approx(1, abs=0.07)
+
+
+def test_pairs_whose_mixture_does_not_mix_get_refits_of_their_own(with_mixtures, monkeypatch):
+    def refuse(*arguments, **options):
+        raise fvc.RefusalError("no mixing")
+
+    monkeypatch.setattr(mixtures, "sample", refuse)
+    monkeypatch.setattr(leave_out, "_MAX_GROUP_REFITS", 3)
+    usual = with_mixtures.fits[0]
+    fit = SampledModel(usual.hierarchy).fit(usual.reference, seed=0)
+    served, expected = (
+        sorted(tuple(pair) for refit in each.fits["measurements"].refits for pair in refit.pairs)
+        for each in (fit, usual)
+    )
+    assert served == expected
+    assert not any(refit.log_weight.any() for refit in fit.fits["measurements"].refits)
+
+
+@pytest.mark.parametrize("fixture", ["with_outliers", "with_mixtures"])
+def test_stored_refits_give_the_same_scores(fixture, request, tmp_path):
+    fitted = request.getfixturevalue(fixture)
+    fitted.save(tmp_path / "system.nc")
+    trials = make_trials(fitted.corpus, TrialRules())
     before, after = (
         system.fits[0].score(trials.known[0], trials.questioned[0]).log10_lr
-        for system in (with_outliers, fvc.load_system(tmp_path / "system.nc"))
+        for system in (fitted, fvc.load_system(tmp_path / "system.nc"))
     )
     np.testing.assert_array_equal(before, after)
 
@@ -109,7 +159,7 @@ def test_weights_fail_for_heavy_tails_and_pass_for_light_ones():
     rng = np.random.default_rng(0)
     log_likelihood = rng.normal(0, 0.3, (4000, 5))
     log_likelihood[:, 3] = -1.1 * rng.exponential(size=4000)  # Pareto weights with k = 1.1
-    failed = leave_out.unreliable(log_likelihood, np.ones((5, 5), dtype=bool))
+    failed = weights.unreliable(log_likelihood, np.ones((5, 5), dtype=bool))
     np.testing.assert_array_equal(failed, (np.arange(5) == 3)[:, None] | (np.arange(5) == 3))
 
 

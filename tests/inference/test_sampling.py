@@ -1,15 +1,20 @@
 """Posteriors against independent answers, and the diagnostics that gate them."""
 
+from dataclasses import replace
+
 import arviz_stats as azs
 import numpy as np
 import nutpie
 import pytest
 import xarray as xr
+from numba.core import event
 
 import bayes_fvc as fvc
 from bayes_fvc.hierarchical.arrays import NUMPY
-from bayes_fvc.inference import compiled, sampling
+from bayes_fvc.inference import sampling
 from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.inference.problem import Omission
+from bayes_fvc.systems.specs import resolve
 from tests.inference.latent_model import latent_model
 from tests.truths import COUNT_TRUTH, F0_TRUTH
 
@@ -61,9 +66,8 @@ def test_covariances_and_shifts_are_recovered(f0_system):
     )
     means = np.einsum("ij,djkc->dikc", root, found[0]) + fit.constants["centre"][:, None, None]
     assert_recovered(means, expected[0][0])
-    for levels in (found, expected):
-        levels[1] = np.einsum("dijc,dkjc->dikc", levels[1], levels[1])
-    for covariance, true in zip(found[1:], expected[1:], strict=True):
+    for roots in zip(found[1:], expected[1:], strict=True):
+        covariance, true = (np.einsum("dijc,dkjc->dikc", each, each) for each in roots)
         on_table_scale = np.einsum("ij,djkc,lk->dilc", root, covariance, root)
         assert_recovered(on_table_scale, true[0])
         assert on_table_scale.std(axis=0).max() < 0.3 * true.max()
@@ -101,7 +105,7 @@ def test_the_seed_alone_decides_the_draws():
 
 def test_a_fit_that_fails_is_sampled_harder(monkeypatch):
     # Steps this long diverge, which the next attempt's do not.
-    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150, 1), *sampling._EFFORT[1:]))
+    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150), *sampling._EFFORT[1:]))
     diagnostics = draws_of(small_corpus()).diagnostics
     assert diagnostics["attempts"] > 1
     assert diagnostics["divergences"] == 0
@@ -109,7 +113,7 @@ def test_a_fit_that_fails_is_sampled_harder(monkeypatch):
 
 
 def test_a_fit_that_still_fails_gives_no_lr(monkeypatch):
-    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150, 1), (0.02, 150, 1)))
+    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150), (0.02, 150)))
     with pytest.raises(fvc.RefusalError, match=r"'um' still fails its diagnostics.*gives no LR"):
         draws_of(small_corpus())
 
@@ -131,12 +135,34 @@ def test_each_diagnostic_is_a_gate(change, fault):
 
 
 def test_a_new_table_with_other_sizes_compiles_nothing(count_system):
-    before = {key: len(each.function.signatures) for key, each in compiled._compiled.items()}
     design = fvc.design("counts", ["like"], 12, conditions=("a", "b", "c"))
-    fvc.fit(fvc.simulate("hierarchical-poisson", design, {"rate": 2.0}), "hierarchical-poisson")
-    assert {
-        key: len(each.function.signatures) for key, each in compiled._compiled.items()
-    } == before
+    table = fvc.simulate("hierarchical-poisson", design, {"rate": 2.0})
+    with event.install_recorder("numba:run_pass") as passes:
+        fvc.fit(table, "hierarchical-poisson")
+    assert not passes.buffer
+
+
+@pytest.mark.parametrize("model", ["hierarchical-poisson", "hierarchical-multinomial"])
+def test_the_sampler_sees_the_scoring_density_under_a_mixture_of_omissions(model):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(1, 4, 24)
+    design = fvc.design(
+        "counts", ["um", "uh"], 6, 2, rows, rng.uniform(9, 60, rows.sum()), ("a", "b")
+    )
+    reference = replace(design, values=rng.poisson(4, design.values.shape).astype(float))
+    whole = resolve(model).models[0].problems(reference, {})[-1]
+    omission, grid = Omission([[0], [2, 4]], np.array([0.5, -9.0])), whole.factor.grid()
+    posterior = replace(whole, omission=omission).posterior(grid)
+    point = rng.uniform(0.2, 0.6, (1, posterior.size))
+    _, theta, by_speaker = posterior.record(point)
+    expected = whole.factor.log_marginal(NUMPY, theta, whole.data | grid)[:, 0]
+    np.testing.assert_allclose(by_speaker[0], expected, rtol=1e-10)
+    found, plain = posterior.evaluate(point)[0], whole.posterior(grid).evaluate(point)[0]
+    mixed = np.logaddexp(0.5 - expected[0], -9.0 - expected[2] - expected[4])
+    assert found[0] - plain[0] == pytest.approx(mixed)
+    steps = 1e-5 * np.eye(posterior.size)
+    differences = (posterior.evaluate(point + steps) - posterior.evaluate(point - steps))[:, 0]
+    np.testing.assert_allclose(found[1 : 1 + posterior.size], differences / 2e-5, atol=1e-5)
 
 
 def test_a_feature_that_nobody_uses_is_no_evidence():
@@ -150,6 +176,8 @@ def test_each_factor_is_a_plain_pymc_model(count_system):
         SampledModel(fvc.HierarchicalPoisson()).problems(count_system.corpus[0], {})[0].pymc_model()
     )
     assert {each.name for each in model.free_RVs} == set(COUNT_TRUTH)
+    density = model.compile_logp(mode="FAST_COMPILE")(model.initial_point())
+    assert np.isfinite(density)
 
 
 def test_counts_in_the_thousands_with_almost_no_recording_variation_are_fitted():
