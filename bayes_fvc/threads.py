@@ -19,12 +19,12 @@ def parts(n_items: int, elements_each: int, elements: int | None = None) -> list
     return [slice(start, start + size) for start in range(0, n_items, size)]
 
 
-def in_threads[T](work: Callable[[T], None], tasks: Sequence[T]) -> None:
-    """Do work that releases the GIL and writes its own results."""
+def in_threads[T](work: Callable[[T], None], tasks: Sequence[T], most: int | None = None) -> None:
+    """Do work that releases the GIL and writes its own results, on at `most` so many threads."""
     if len(tasks) < _WORTHWHILE_PARTS:
         for task in tasks:
             work(task)
         return
-    with threadpool_limits(1), ThreadPoolExecutor(cores()) as executor:
+    with threadpool_limits(1), ThreadPoolExecutor(min(cores(), most or cores())) as executor:
         # Reading the results raises the first task's error, and cancels the tasks that wait.
         list(executor.map(work, tasks))

@@ -23,12 +23,16 @@ from bayes_fvc.hierarchical.factor import (
     condition_index,
 )
 from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.hierarchical.normal_pairing import (
+    KERNEL_DATA,
+    NormalPairing,
+    SampleEvidence,
+    layouts,
+)
 from bayes_fvc.hierarchical.priors import Prior
-from bayes_fvc.threads import parts
 
 MAX_FEATURES = 16
 _LABEL = "measurements"
-_KERNEL_DATA = ("centre", "scatter", "weight", "freedom", "sample", "edges", "log_scale")
 
 
 @dataclass(frozen=True)
@@ -105,17 +109,17 @@ class MeasurementModel(Hierarchy, Factor):
             "sample": recordings.sample[order],
             "edges": np.searchsorted(condition[order], np.arange(len(conditions) + 1)),
             "log_scale": NUMPY.sum_by(log_scale, recordings.sample),
-            "layout": _layouts(recordings.sample, condition, total),
+            "layout": layouts(recordings.sample, condition, total),
             "triangle": _triangle(size),
         }
 
     def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
         levels = self._kernel_levels(xp, theta, data)
         if xp is NUMPY:
-            return _Evidence(levels, data).log_marginal
+            return SampleEvidence(levels, data).log_marginal
         from bayes_fvc.hierarchical.normal_op import NormalMarginal
 
-        outputs: Array = NormalMarginal()(*levels, *(data[name] for name in _KERNEL_DATA))
+        outputs: Array = NormalMarginal()(*levels, *(data[name] for name in KERNEL_DATA))
         return outputs[0][:, None]
 
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
@@ -126,10 +130,11 @@ class MeasurementModel(Hierarchy, Factor):
             side | {name: np.zeros_like(side[name]) for name in ("scatter", "freedom")}
             for side in (known, questioned)
         )
-        return _NormalPairing(*(_Evidence(levels, side) for side in sides))
+        return NormalPairing(*(SampleEvidence(levels, side) for side in sides))
 
     def numbers_per_draw(self, data: Data) -> int:
-        return 2 * len(data["log_scale"]) * data["scatter"].shape[1]
+        size = data["centre"].shape[1]
+        return len(data["log_scale"]) * (size**2 + size + 2)
 
     def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
         size, row = len(design.features), design.row_recording
@@ -185,58 +190,6 @@ class _Margin(MeasurementModel):
             for root in (levels.speaker, levels.recording, levels.replicate)
         ]
         return Levels(np.einsum("i,dic->dc", self.direction, levels.mean)[:, None], *roots)
-
-
-class _Evidence:
-    """Each sample's evidence about the speaker's value, with draws on the last axis."""
-
-    def __init__(self, levels: list[np.ndarray], data: Data) -> None:
-        from bayes_fvc.hierarchical.normal_kernels import sample_evidence
-
-        self.precision, self.pull, self.constant, self.log_marginal = sample_evidence(
-            tuple(np.array(level, float, order="C") for level in levels),
-            tuple(data[name] for name in _KERNEL_DATA),
-        )
-        self.layout = data["layout"]
-
-    def terms(self, log_weight: np.ndarray | float = 0.0) -> tuple[np.ndarray, ...]:
-        return self.precision, self.pull, self.constant + log_weight, self.layout
-
-
-class _NormalPairing(Pairing):
-    def __init__(self, known: _Evidence, questioned: _Evidence) -> None:
-        self._known, self._questioned = known, questioned
-        self.known, self.questioned = known.log_marginal, questioned.log_marginal
-
-    def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from bayes_fvc.hierarchical.normal_pairs import pair_integrals
-
-        exponent, scale = pair_integrals(self._known.terms(), self._questioned.terms(), x, y)
-        return exponent + np.log(scale)
-
-    def log_weighted_sum(
-        self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
-    ) -> np.ndarray:
-        from bayes_fvc.hierarchical.normal_pairs import pair_integrals
-
-        sides = self._known.terms(known_weight), self._questioned.terms(questioned_weight)
-        layouts = self._known.layout[x] * len(self.questioned) + self._questioned.layout[y]
-        order, total = np.argsort(layouts, kind="stable"), np.empty(len(x))
-        for block in parts(len(x), self.known.shape[1], elements=40_000):
-            pairs = order[block]
-            exponent, scale = pair_integrals(*sides, x[pairs], y[pairs])
-            peak = exponent.max(axis=1)
-            exponent -= peak[:, None]
-            total[pairs] = peak + np.log(np.vecdot(np.exp(exponent, out=exponent), scale))
-        return total
-
-
-def _layouts(sample: np.ndarray, condition: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Number the samples, alike where their recordings have the same conditions and lengths."""
-    place = np.arange(len(sample)) - np.searchsorted(sample, sample)
-    described = np.zeros((sample[-1] + 1, place.max() + 1, 2))
-    described[sample, place] = np.column_stack([condition, weight.round(12)])
-    return np.unique(described, axis=0, return_inverse=True)[1]
 
 
 def _in_modelled_order(recordings: Recordings) -> Recordings:

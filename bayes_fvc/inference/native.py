@@ -29,10 +29,13 @@ from pytensor.link.numba.linker import NumbaLinker
 
 from bayes_fvc.hierarchical.kernels import kernel
 from bayes_fvc.inference.rewrites import FOR_NUMBA
+from bayes_fvc.threads import in_threads, parts
 
 _DOUBLES = numba.types.CPointer(numba.double)
 # nutpie's: the number of parameters, the point, the gradient, the log density, and our table.
 _SIGNATURE = numba.int64(numba.uint64, _DOUBLES, _DOUBLES, _DOUBLES, numba.types.voidptr)
+_PLAIN_CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+_POINTS_IN_PART = 60
 
 
 @intrinsic
@@ -88,12 +91,10 @@ class NativeFunction:
 
     def __init__(self, values: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> None:
         inputs = [*values, *fixed]
-        borrowed: Any = (
-            [pytensor.In(each, borrow=True) for each in inputs],
-            [pytensor.Out(each, borrow=True) for each in outputs],
-        )
+        given: Any = [pytensor.In(each, borrow=True) for each in inputs]
+        wanted: Any = [pytensor.Out(each, borrow=True) for each in outputs]
         mode = Mode(_KeepingLinker(), FOR_NUMBA)
-        graph, key = pytensor.function(*borrowed, mode=mode, on_unused_input="ignore").vm.jit_fn
+        graph, key = pytensor.function(given, wanted, mode=mode, on_unused_input="ignore").vm.jit_fn
         source = _entry_source(graph.py_func, inputs)
         names = globals() | graph.py_func.__globals__ | {"np": np}
         kinds = [(each.type.ndim, each.type.dtype) for each in inputs]
@@ -174,14 +175,15 @@ class Call:
         rows = np.full((len(points), 1 + table[0]), np.nan)
         entry = _PLAIN_CALL(self.function.entry.address)
         source, target, given = points.ctypes.data, rows.ctypes.data, table.ctypes.data
-        for row in range(len(points)):
-            start = target + row * rows.strides[0]
-            entry(self.size, source + 8 * row * self.size, start + 8, start, given)
+
+        def fill(block: slice) -> None:
+            for row in range(len(points))[block]:
+                start = target + row * rows.strides[0]
+                entry(self.size, source + 8 * row * self.size, start + 8, start, given)
+
+        in_threads(fill, parts(len(points), 1, _POINTS_IN_PART))
         return rows
 
     @cached_property
     def _frame(self) -> list[np.ndarray]:
         return [np.array(each, float, order="C") for each in (self.centre, self.root, self.root.T)]
-
-
-_PLAIN_CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)

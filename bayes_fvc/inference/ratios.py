@@ -21,7 +21,9 @@ from bayes_fvc.threads import in_threads, parts
 
 # In natural logs. An LR has three integrals, so its error stays well under 0.01 in log10.
 _GRID_TOLERANCE = 0.003
-_NUMBERS_AT_ONCE = 4_000_000
+_NUMBERS_AT_ONCE = 12_000_000
+# Each thread also holds about a dozen arrays as long as the trials. Together they get a gigabyte.
+_NUMBERS_A_TRIAL, _NUMBERS_IN_ALL = 12, 125_000_000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class WeightedDraws:
         sides = [factor.observe(side, conditions) for side in (trials.known, trials.questioned)]
         grid = factor.grid(outer_draws(theta), sides, None, _GRID_TOLERANCE, paired=True)
         self._sides = [side | grid for side in sides]
+        self._width = sum(factor.numbers_per_draw(side) for side in self._sides)
         self._n_draws = count_draws(theta)
         self._known_weight, self._questioned_weight = (
             self._log_weights(log_likelihood, speaker)
@@ -95,7 +98,8 @@ class WeightedDraws:
                         np.logaddexp(sums[:, batch, row], terms) if count else terms
                     )
 
-        in_threads(add_batch, range(BATCHES))
+        held = 2 * min(self._width * edges[1], _NUMBERS_AT_ONCE) + _NUMBERS_A_TRIAL * sums.shape[3]
+        in_threads(add_batch, range(BATCHES), most=max(_NUMBERS_IN_ALL // held, 2))
         log_lr, variance = np.empty((2, *sums.shape[2:]))
         for block in parts(sums.shape[3], 2 * BATCHES):
             totals = NUMPY.logsumexp(sums[..., block], axis=1, keepdims=True)
@@ -127,8 +131,7 @@ class WeightedDraws:
         return np.where(speaker[:, None] >= 0, -log_likelihood.T[speaker].astype(float), 0.0)
 
     def _pairings(self, start: int, stop: int) -> Iterator[tuple[slice, Pairing]]:
-        width = sum(self._factor.numbers_per_draw(side) for side in self._sides)
-        for block in parts(stop - start, width, _NUMBERS_AT_ONCE):
+        for block in parts(stop - start, self._width, _NUMBERS_AT_ONCE):
             draws = slice(start + block.start, min(start + block.stop, stop))
             yield draws, self._factor.pairing(take_draws(self._theta, draws), *self._sides)
 
