@@ -1,5 +1,6 @@
 """Independent tasks on local processes or on a Dask cluster, through one code path."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
@@ -51,19 +52,27 @@ def cores() -> int:
     return (_workers.get() or _Workers()).jobs or loky.cpu_count()
 
 
+def collect_seldom() -> None:
+    """Space out garbage collection, which takes a fifth of the time to import the sampler."""
+    gc.set_threshold(50_000)
+
+
 def as_finished[T, R](
     function: Callable[[T], R], tasks: Sequence[T], description: str, processes: bool = True
 ) -> Iterator[tuple[int, R]]:
     """Yield each task's position and result as it finishes.
 
     Pass `processes=False` for work so short, or so well spread over threads, that starting local
-    processes would cost more than it saves. A cluster is used either way.
+    processes would cost more than it saves. A cluster is used either way. A lone task stays
+    here, so that its own tasks can be spread.
     """
-    executor = (_workers.get() or _Workers()).cluster
+    executor = (_workers.get() or _Workers()).cluster if len(tasks) > 1 else None
     if executor is None and processes and min(cores(), len(tasks)) > 1:
         import loky
 
-        executor = loky.get_reusable_executor(cores(), timeout=60, env=_WORKER_ENVIRONMENT)
+        executor = loky.get_reusable_executor(
+            cores(), timeout=60, initializer=collect_seldom, env=_WORKER_ENVIRONMENT
+        )
     if executor is None:
         for position, task in track(enumerate(tasks), description, len(tasks)):
             yield position, _on_cores(function, task, cores())

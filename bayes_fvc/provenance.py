@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, is_dataclass
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from bayes_fvc.atomic import replacing
 
 _PACKAGES = ("bayes-fvc", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba")
 
@@ -40,6 +43,12 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return "".join(
         piece.replace("Infinity", "1e999") if '"' not in piece else piece for piece in text
     )
+
+
+def save_json(value: Any, path: Path) -> None:
+    """Write strict JSON atomically."""
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(value, indent=2), encoding="utf-8", errors="replace")
 
 
 def digest(arrays: Iterable[np.ndarray]) -> str:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import bayes_fvc as fvc
 from bayes_fvc.parallel import run_all
@@ -16,6 +16,11 @@ def study(**options):
     return fvc.validate(
         fvc.example("ami-men-120s"), models, feature_sets=["um", "uh,like"], seed=3, **options
     )
+
+
+def split():
+    table = fvc.example("ami-men-120s")
+    return fvc.validate(table, "hierarchical-poisson", features="um", protocol="split")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +35,7 @@ def assert_identical(first, second):
 
 
 def test_local_workers_give_identical_results(alone, monkeypatch):
-    monkeypatch.setattr(module, "_PAIRS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(module, "EFFORT_WORTH_PROCESSES", 0)
     with fvc.workers(jobs=2):
         assert os.getpid() not in run_all(lambda _: os.getpid(), [1, 2], "Workers")
         assert_identical(study(), alone)
@@ -52,7 +57,12 @@ def test_a_cluster_gives_identical_results_though_a_worker_is_killed(alone, tmp_
         fvc.workers(scheduler=cluster.scheduler_address),
     ):
         assert_identical(study(), alone)
-    assert Path(marker).exists()
+        assert Path(marker).exists()
+        with Client(cluster) as client, get_task_stream(client) as stream:
+            on_cluster = split()
+    # A lone row sends out its five folds, and its resamples.
+    assert len(stream.data) > 5
+    assert_identical(on_cluster, split())
 
 
 def test_a_local_worker_that_dies_gives_one_message():

@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayes_fvc.atomic import replacing
 from bayes_fvc.casework.wording import log10_decimals
 from bayes_fvc.data.files import write_frame
-from bayes_fvc.provenance import to_json
+from bayes_fvc.provenance import save_json
 from bayes_fvc.systems.trial_table import trial_frame
 
 
@@ -69,7 +68,6 @@ class Case:
         """Write `report.html`, `case.json`, and the validation's `trials.csv`."""
         from bayes_fvc.report.case import save_case_report
 
-        with replacing(Path(folder, "case.json")) as scratch:
-            scratch.write_text(to_json(self.summary, indent=2), encoding="utf-8")
+        save_json(self.summary, Path(folder, "case.json"))
         write_frame(trial_frame(self.trials), Path(folder, "trials.csv"))
         save_case_report(self, Path(folder))

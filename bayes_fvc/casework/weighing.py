@@ -16,12 +16,12 @@ from bayes_fvc.evaluation.calibration import (
     calibrate_leaving_pairs_out,
     fit_calibration,
 )
+from bayes_fvc.evaluation.figures import figures, fusion_figures, occasion_notes
 from bayes_fvc.evaluation.metrics import cllr
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import TrialSet
 from bayes_fvc.provenance import digest
 from bayes_fvc.scoring import Evidence
-from bayes_fvc.studies.rows import figures, fusion_figures, occasion_notes
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.system import System
 from bayes_fvc.systems.trial_table import INTERVAL, trial_dataset

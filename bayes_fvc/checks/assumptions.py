@@ -9,8 +9,9 @@ import numpy as np
 from bayes_fvc.checks import dependence, variation
 from bayes_fvc.checks.estimates import Estimator, Part, judge
 from bayes_fvc.checks.records import NAMES, Check
-from bayes_fvc.checks.residuals import SPEECH_RATE, Layout, Series
+from bayes_fvc.checks.residuals import Layout, Series
 from bayes_fvc.checks.verdicts import LEVEL, verdict
+from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.standardise import bend, knees
 

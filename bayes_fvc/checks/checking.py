@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayes_fvc.atomic import check_writable, replacing
+from bayes_fvc.atomic import check_writable
 from bayes_fvc.checks.assumptions import judge_assumptions
 from bayes_fvc.checks.consequences import COSTS, Consequences
 from bayes_fvc.checks.contrasts import USUAL_MODEL
@@ -19,7 +19,7 @@ from bayes_fvc.data.recordings import Kind
 from bayes_fvc.data.selection import Where
 from bayes_fvc.data.table import Table, parse_features, read_table
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.provenance import plain, to_json, versions
+from bayes_fvc.provenance import plain, save_json, versions
 from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, resolve
@@ -131,12 +131,6 @@ def check(
     if output:
         result.save(output)
     return result
-
-
-def save_json(value: Any, path: Path) -> None:
-    """Write strict JSON atomically."""
-    with replacing(path) as scratch:
-        scratch.write_text(to_json(value, indent=2), encoding="utf-8", errors="replace")
 
 
 def _kind(table: Table, features: Features) -> Kind:

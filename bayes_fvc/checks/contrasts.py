@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from bayes_fvc.checks.residuals import SPEECH_RATE
 from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
+from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.counts import EachFeatureAlone
 from bayes_fvc.hierarchical.hierarchy import Hierarchy

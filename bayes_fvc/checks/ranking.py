@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.atomic import check_writable
-from bayes_fvc.checks.checking import save_json
-from bayes_fvc.checks.densities import MAX_PARETO_K, LeftOutDensity, left_out_density
+from bayes_fvc.checks.densities import LeftOutDensity, left_out_density
 from bayes_fvc.checks.estimates import interval, resampled_sums
 from bayes_fvc.checks.sensitivity import prior_sensitivity
 from bayes_fvc.data.selection import Where
@@ -23,8 +22,9 @@ from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.parallel import run_all
-from bayes_fvc.provenance import digest, plain, versions
+from bayes_fvc.provenance import digest, plain, save_json, versions
 from bayes_fvc.studies.rows import Row, Task, run_task
 from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings

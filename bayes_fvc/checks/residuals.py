@@ -16,8 +16,6 @@ from bayes_fvc.data.recordings import Recordings
 
 # The slowest serial correlation that `recordings` allows for halves in this time, or in one row.
 HALF_LIFE_MINUTES = 0.5
-# This count includes the other features' tokens, and is often steadier than a Poisson count.
-SPEECH_RATE = "words"
 _SWEEPS = 20
 
 

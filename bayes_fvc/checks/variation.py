@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_fvc.checks.estimates import Estimator, Part
-from bayes_fvc.checks.residuals import SPEECH_RATE, Series, divide
+from bayes_fvc.checks.residuals import Series, divide
+from bayes_fvc.data.columns import SPEECH_RATE
 
 OVERDISPERSION, SERIAL = "overdispersion", "serial correlation"
 RECORDING_SPREAD, CONDITION_EFFECT = "variation between recordings", "condition effect"

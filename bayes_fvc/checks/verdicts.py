@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from bayes_fvc.checks.dependence import BETWEEN, WITHIN
 from bayes_fvc.checks.estimates import Part
 from bayes_fvc.checks.records import Cost
-from bayes_fvc.checks.residuals import SPEECH_RATE
 from bayes_fvc.checks.variation import CONDITION_EFFECT, OVERDISPERSION, RECORDING_SPREAD, SERIAL
+from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 
 LEVEL = 0.05

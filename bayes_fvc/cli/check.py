@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayes_fvc.cli import options, printing
@@ -18,7 +17,6 @@ def add_parser(commands: Any) -> None:
     summary = "Test the independence assumptions on a corpus, and say what each one costs."
     parser = options.add_command(commands, "check", summary, run)
     add = parser.add_argument
-    add("tables", nargs="+", metavar="TABLE", help="the corpus")
     add(
         "--model",
         metavar="M",
@@ -27,23 +25,15 @@ def add_parser(commands: Any) -> None:
     )
     add("-o", "--output", metavar="DIR", help="save the results, and a report with the plots")
     add("--costs", metavar="WHICH", help="the checks that get one: failing (default), all or none")
-    options.add_calibration(parser)
-    options.add_scheduler(parser)
-    options.add_selection(parser)
-    options.add_sides(parser)
+    options.add_corpus(parser, fused=False)
 
 
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.checks.checking import check
 
-    names = ("features", "where", "seconds", "costs", "calibration", "output", *options.SIDES)
+    names = ("features", "costs", "output", *options.CORPUS)
     result = check(args.tables, args.model, **options.given(args, *names))
-    if args.json:
-        printing.print_json(result.to_dict())
-        return
-    _print(result)
-    if args.output:
-        print(f"\nOpen {Path(args.output, 'report.html')}.")
+    printing.print_result(result, _print, args)
 
 
 def _print(result: Checks) -> None:

@@ -53,9 +53,4 @@ def run(args: argparse.Namespace) -> None:
     ]
     names = ("output", "population", "scores", "model", "calibration", *speakers, *options.SIDES)
     case = compare(args.system, args.known, args.questioned, **options.given(args, *names))
-    if args.json:
-        printing.print_json(case.to_dict())
-        return
-    printing.print_case(case)
-    if args.output:
-        print(f"\nOpen {Path(args.output, 'report.html')}.")
+    printing.print_result(case, printing.print_case, args)

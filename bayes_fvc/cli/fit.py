@@ -10,14 +10,10 @@ def add_parser(commands: Any) -> None:
     summary = "Fit a model to a reference corpus, and save it as a system."
     parser = options.add_command(commands, "fit", summary, run)
     add = parser.add_argument
-    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
     add("--model", required=True, metavar="M", help=options.MODEL_HELP)
     add("-o", "--output", required=True, metavar="SYSTEM.nc")
     add("--population", metavar="TEXT", help="who the reference speakers are, for case reports")
-    options.add_calibration(parser)
-    options.add_scheduler(parser)
-    options.add_selection(parser)
-    options.add_sides(parser)
+    options.add_corpus(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -27,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
     options.protect_inputs([args.output], [*args.tables, args.model])
     check_writable(args.output)
-    names = ("features", "where", "seconds", "calibration", "population", *options.SIDES)
+    names = ("features", "population", *options.CORPUS)
     system = fit(args.tables, args.model, **options.given(args, *names))
     system.save(args.output)
     about = system.to_dict()

@@ -37,8 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     # The matrices are small and the work is spread over threads already, so BLAS's own would clash.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from bayes_fvc.parallel import workers
+    from bayes_fvc.parallel import collect_seldom, workers
 
+    collect_seldom()
     try:
         with workers(getattr(args, "jobs", None), getattr(args, "scheduler", None)):
             return args.run(args) or 0

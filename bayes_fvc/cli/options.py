@@ -12,6 +12,8 @@ MODEL_HELP = (
     "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse"
 )
 SIDES = ("known_condition", "questioned_condition", "known_seconds", "questioned_seconds")
+# What `add_corpus` adds, but for the tables and the features.
+CORPUS = ("where", "seconds", "calibration", *SIDES)
 
 
 def add_command(
@@ -27,8 +29,19 @@ def add_command(
     return parser
 
 
-def add_scheduler(parser: argparse.ArgumentParser) -> None:
+def add_corpus(parser: argparse.ArgumentParser, repeated: bool = False, fused: bool = True) -> None:
+    """Add the tables, and the options of every command that fits models to them."""
+    tables = "one corpus, or one for each part of a fusion" if fused else "the corpus"
+    parser.add_argument("tables", nargs="+", metavar="TABLE", help=tables)
+    add_calibration(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add_selection(parser, repeated)
+    add_sides(parser)
+
+
+def add_models(parser: argparse.ArgumentParser, how_many: str) -> None:
+    described = f"{MODEL_HELP}; {how_many}"
+    parser.add_argument("--model", action="append", required=True, metavar="M", help=described)
 
 
 def add_calibration(parser: argparse.ArgumentParser) -> None:

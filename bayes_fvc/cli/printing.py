@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import argparse
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,6 +19,16 @@ def print_json(value: Any) -> None:
     from bayes_fvc.provenance import to_json
 
     print(to_json(value, indent=2))
+
+
+def print_result(result: Any, as_text: Callable[[Any], None], args: argparse.Namespace) -> None:
+    """Print a result as JSON, or as text with the way to its report."""
+    if args.json:
+        print_json(result.to_dict())
+        return
+    as_text(result)
+    if args.output:
+        print(f"\nOpen {Path(args.output, 'report.html')}.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

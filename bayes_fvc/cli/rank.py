@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayes_fvc.cli import options, printing
@@ -17,36 +16,21 @@ _TITLES = {"elpd": ("elpd", ".1f"), "cllr_raw": ("raw Cllr", ".3f"), "cllr": ("C
 def add_parser(commands: Any) -> None:
     summary = "Compare models on one corpus, by predictive density and by Cllr."
     parser = options.add_command(commands, "rank", summary, run)
+    options.add_models(parser, "give two or more")
     add = parser.add_argument
-    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
-    add(
-        "--model",
-        action="append",
-        required=True,
-        metavar="M",
-        help=f"{options.MODEL_HELP}; give two or more",
-    )
     add("-o", "--output", metavar="DIR", help="save the results and a report")
     add("--no-sensitivity", action="store_true", help="skip the test of sensitivity to the priors")
-    options.add_calibration(parser)
-    options.add_scheduler(parser)
-    options.add_selection(parser)
-    options.add_sides(parser)
+    options.add_corpus(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.checks.ranking import rank
 
-    names = ("features", "where", "seconds", "calibration", "output", *options.SIDES)
+    names = ("features", "output", *options.CORPUS)
     result = rank(
         args.tables, args.model, sensitivity=not args.no_sensitivity, **options.given(args, *names)
     )
-    if args.json:
-        printing.print_json(result.to_dict())
-        return
-    _print(result)
-    if args.output:
-        print(f"\nOpen {Path(args.output, 'report.html')}.")
+    printing.print_result(result, _print, args)
 
 
 def _print(result: Ranking) -> None:

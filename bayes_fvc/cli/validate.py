@@ -10,25 +10,15 @@ from bayes_fvc.cli import options, printing
 def add_parser(commands: Any) -> None:
     summary = "Measure how good a system's LRs are on speakers it has not seen."
     parser = options.add_command(commands, "validate", summary, run)
+    options.add_models(parser, "repeat for more rows")
     add = parser.add_argument
-    add("tables", nargs="+", metavar="TABLE", help="one corpus, or one for each part of a fusion")
-    add(
-        "--model",
-        action="append",
-        required=True,
-        metavar="M",
-        help=f"{options.MODEL_HELP}; repeat for more rows",
-    )
     add("-o", "--output", metavar="DIR", help="save results, trials and report; a rerun resumes")
     add("--protocol", metavar="P", help="leave-pair-out (default) or split")
     add("--repeats", type=int, metavar="N", help="random splits, to show their spread")
     add("--pairs", metavar="WHICH", help="all (default), or one-set: each two speakers once")
     add("--all-conditions", action="store_true", help="a row for each ordered pair of conditions")
     add("--intervals", action="store_true", help="add each trial's credible interval to the trials")
-    options.add_calibration(parser)
-    options.add_scheduler(parser)
-    options.add_selection(parser, repeated=True)
-    options.add_sides(parser)
+    options.add_corpus(parser, repeated=True)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,26 +26,11 @@ def run(args: argparse.Namespace) -> None:
 
     if args.output:
         options.protect_inputs([Path(args.output, "trials.csv")], args.tables)
-    names = (
-        "where",
-        "seconds",
-        "protocol",
-        "repeats",
-        "pairs",
-        "all_conditions",
-        "intervals",
-        "calibration",
-        "output",
-    )
+    names = ("protocol", "repeats", "pairs", "all_conditions", "intervals", "output")
     result = validate(
         args.tables,
         args.model,
         feature_sets=args.features,
-        **options.given(args, *names, *options.SIDES),
+        **options.given(args, *names, *options.CORPUS),
     )
-    if args.json:
-        printing.print_json(result.to_dict())
-        return
-    printing.print_validation(result)
-    if args.output:
-        print(f"\nOpen {Path(args.output, 'report.html')}.")
+    printing.print_result(result, printing.print_validation, args)

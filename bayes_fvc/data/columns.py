@@ -26,6 +26,8 @@ COUNT_FEATURES = (
     "words",
 )
 # Statistics of F0 in hertz.
+# This count includes the other features' tokens, and is often steadier than a Poisson count.
+SPEECH_RATE = "words"
 F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
 # How F0 moves. These depend on the channel far more than its level and spread do.
 MOVEMENT_FEATURES = ("modal_log_slope", "modal_rise_share", "modal_log_run")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -107,11 +106,6 @@ class Design:
         by_pair = np.argsort(order[kept])
         sample = self.take(order[kept][by_pair])
         return replace(sample, stands_for=sample.stands_for / chance[kept][by_pair])
-
-
-def batches(count: int, size: int) -> Iterator[slice]:
-    size = max(size, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 @cache

@@ -17,29 +17,15 @@ def cllr(log10_lr: np.ndarray, same_speaker: np.ndarray) -> float:
     return _cllr(scores[labels], scores[~labels])
 
 
-def cllr_min(log10_lr: np.ndarray, same_speaker: np.ndarray) -> float:
-    """Return the Cllr after the best monotone calibration of these very trials, in bits."""
-    return float(pool_sorted(*sorted_classes(log10_lr, same_speaker)).cllr_min()[0])
-
-
-def eer(log10_lr: np.ndarray, same_speaker: np.ndarray) -> float:
-    """Return the equal error rate of the ROC convex hull, as a fraction."""
-    return float(pool_sorted(*sorted_classes(log10_lr, same_speaker)).eer()[0])
-
-
-def devpav(log10_lr: np.ndarray, same_speaker: np.ndarray) -> float:
-    """Return the mean distance of the PAV curve from the identity, in log10 units.
-
-    It is NaN when the classes separate, or when the curve's finite part has no finite width.
-    """
-    return _devpav(*sorted_classes(log10_lr, same_speaker))
+def cllr_min_and_eer(log10_lr: np.ndarray, same_speaker: np.ndarray) -> tuple[float, float]:
+    """Return the Cllr after the best monotone calibration, and the ROC convex hull's EER."""
+    return _cllr_min_and_eer(*sorted_classes(log10_lr, same_speaker))
 
 
 def summarise(log10_lr: np.ndarray, same_speaker: np.ndarray) -> dict[str, float]:
     """Return every metric. Rates are fractions, and a figure that is undefined is NaN."""
     same, different = sorted_classes(log10_lr, same_speaker)
-    blocks = pool_sorted(same, different)
-    cost, least_cost = _cllr(same, different), float(blocks.cllr_min()[0])
+    cost, (least_cost, eer) = _cllr(same, different), _cllr_min_and_eer(same, different)
     error_same, error_different = misleading(same).mean(), misleading(-different).mean()
     weight = float(expected_weight_decibans(error_same, error_different))
     lower, upper = bounds_of_sorted(same, different)
@@ -47,7 +33,7 @@ def summarise(log10_lr: np.ndarray, same_speaker: np.ndarray) -> dict[str, float
         "cllr": cost,
         "cllr_min": least_cost,
         "cllr_cal": max(cost - least_cost, 0.0),
-        "eer": float(blocks.eer()[0]),
+        "eer": eer,
         "error_same": float(error_same),
         "error_different": float(error_different),
         "expected_weight_decibans": weight if np.isfinite(weight) else float("nan"),
@@ -83,7 +69,16 @@ def _cllr(same: np.ndarray, different: np.ndarray) -> float:
     return float(cost_bits(same).mean() + cost_bits(-different).mean()) / 2
 
 
+def _cllr_min_and_eer(same: np.ndarray, different: np.ndarray) -> tuple[float, float]:
+    blocks = pool_sorted(same, different)
+    return float(blocks.cllr_min()[0]), float(blocks.eer()[0])
+
+
 def _devpav(same: np.ndarray, different: np.ndarray) -> float:
+    """Return the mean distance of the PAV curve from the identity, in log10 units.
+
+    It is NaN when the classes separate, or when the curve's finite part has no finite width.
+    """
     scores, pooled = pav_curve(same, different)
     finite = np.isfinite(pooled)
     scores, pooled = scores[finite], pooled[finite]

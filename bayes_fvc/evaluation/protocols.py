@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +16,11 @@ from bayes_fvc.evaluation.calibration import (
 )
 from bayes_fvc.evaluation.scored import ScoredTrials
 from bayes_fvc.evaluation.trials import Corpus, TrialSet
-from bayes_fvc.progress import track
+from bayes_fvc.parallel import run_all
 from bayes_fvc.scoring import Fitted, Model
 
 PROTOCOLS = ("leave-pair-out", "split")
-_FOLDS = 5
+FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,40 +84,45 @@ def split(
     calibration: str,
     repeats: int,
     seed: int,
+    processes: bool = False,
 ) -> list[Outcome]:
     """Rotate 20% test, 40% calibration and 40% reference speakers five times, for each repeat."""
     known, questioned = trials.known[0].speakers, trials.questioned[0].speakers
     paired = np.intersect1d(known, questioned)
-    if len(paired) < (needed := _FOLDS * MIN_SPEAKERS // 2):
+    if len(paired) < (needed := FOLDS * MIN_SPEAKERS // 2):
         raise RefusalError(
             f"The split protocol needs at least {needed} speakers with a same-speaker trial, and "
             f"there are {len(paired)}. Use --protocol leave-pair-out."
         )
-    outcomes, numbers = [], trials.speaker_numbers()
-    rounds = [(repeat, fold) for repeat in range(repeats) for fold in range(_FOLDS)]
-    for repeat, fold in track(rounds, "Splits"):
-        rng = np.random.default_rng([seed, repeat])
-        # Speakers with same-speaker trials are dealt first, so that every fold gets its share.
-        others = np.setdiff1d(corpus[0].speakers, paired)
-        dealt = np.concatenate([rng.permutation(paired), rng.permutation(others)])
-        turn = (np.arange(len(dealt)) - fold) % _FOLDS
-        fits = [
-            model.fit(part.of_speakers(dealt[turn > 2]), seed, leave_out=False)
-            for model, part in zip(models, corpus, strict=True)
-        ]
-        training = raw_scores(fits, trials.among(dealt[(turn == 1) | (turn == 2)])[0])
-        test_trials, position = trials.among(dealt[turn == 0])
-        test = raw_scores(fits, test_trials)
-        scored = ScoredTrials(numbers[0][position], numbers[1][position], test.scored.log10_lr)
-        log10_lr = fit_calibration(training.scored, calibration).apply(scored.log10_lr)
-        outcomes.append(
-            replace(
-                test,
-                position=position,
-                scored=scored,
-                calibrated=log10_lr,
-                repeat=repeat,
-                fold=fold,
-            )
-        )
-    return outcomes
+    rounds = [(repeat, fold) for repeat in range(repeats) for fold in range(FOLDS)]
+    work = partial(_one_fold, models, corpus, trials, paired, calibration, seed)
+    return run_all(work, rounds, "Splits", processes)
+
+
+def _one_fold(
+    models: Sequence[Model],
+    corpus: Corpus,
+    trials: TrialSet,
+    paired: np.ndarray,
+    calibration: str,
+    seed: int,
+    which: tuple[int, int],
+) -> Outcome:
+    repeat, fold = which
+    rng = np.random.default_rng([seed, repeat])
+    # Speakers with same-speaker trials are dealt first, so that every fold gets its share.
+    others = np.setdiff1d(corpus[0].speakers, paired)
+    dealt = np.concatenate([rng.permutation(paired), rng.permutation(others)])
+    turn = (np.arange(len(dealt)) - fold) % FOLDS
+    fits = [
+        model.fit(part.of_speakers(dealt[turn > 2]), seed, leave_out=False)
+        for model, part in zip(models, corpus, strict=True)
+    ]
+    training = raw_scores(fits, trials.among(dealt[(turn == 1) | (turn == 2)])[0])
+    test_trials, position = trials.among(dealt[turn == 0])
+    test, (known, questioned) = raw_scores(fits, test_trials), trials.speaker_numbers()
+    scored = ScoredTrials(known[position], questioned[position], test.scored.log10_lr)
+    log10_lr = fit_calibration(training.scored, calibration).apply(scored.log10_lr)
+    return replace(
+        test, position=position, scored=scored, calibrated=log10_lr, repeat=repeat, fold=fold
+    )

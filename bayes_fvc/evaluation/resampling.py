@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,13 @@ from scipy.special import ndtr, stdtrit
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.metrics import cost_bits, expected_weight_decibans, misleading
 from bayes_fvc.evaluation.pav import checked, count_cells, pool, sorted_classes
+from bayes_fvc.parallel import run_all
 
 N_RESAMPLES = 1000
 _VALUES_AT_ONCE = 500_000
+# Each task carries all the trials, so there are few. With fewer trials than this, they finish
+# before a worker process has started.
+_TASKS, _TRIALS_WORTH_PROCESSES = 4, 3_000_000
 _UNDEFINED = (float("nan"), float("nan"))
 
 
@@ -184,7 +188,7 @@ def _pooled_metrics(scores: np.ndarray, resamples: _Resamples) -> tuple[np.ndarr
     same = resamples.same
     cuts = count_cells(*sorted_classes(scores, same))[0]
     cell = np.searchsorted(cuts, scores, side="right")
-    n_cells, (n_speakers, n_resamples) = len(cuts) + 1, resamples.multiplicity.shape
+    n_cells, n_speakers = len(cuts) + 1, len(resamples.multiplicity)
     same_by_cell = csr_array(
         (np.ones(same.sum()), (cell[same], resamples.known[same])), (n_cells, n_speakers)
     )
@@ -197,18 +201,31 @@ def _pooled_metrics(scores: np.ndarray, resamples: _Resamples) -> tuple[np.ndarr
     rows_by_cell = csr_array(
         (np.ones(len(rows), np.float32), (row_cell, np.arange(len(rows)))), (n_cells, len(rows))
     )
-    figures = []
-    step = int(np.clip(_VALUES_AT_ONCE // max(len(rows), n_cells), 16, 64))
-    for start in range(0, n_resamples, step):
-        # Single precision holds these whole numbers exactly up to 16 million a cell.
-        drawn = resamples.multiplicity[:, start : start + step].astype(np.float32)
+    work = partial(_pool_resamples, same_by_cell, partners, row_speaker, rows_by_cell)
+    # Single precision holds these whole numbers exactly up to 16 million a cell.
+    tasks = np.array_split(resamples.multiplicity.astype(np.float32), _TASKS, axis=1)
+    figures = run_all(work, tasks, "Resampling", len(scores) >= _TRIALS_WORTH_PROCESSES)
+    cllr_min, eer = np.concatenate(figures, axis=1)
+    return cllr_min, eer
+
+
+def _pool_resamples(
+    same_by_cell: csr_array,
+    partners: csr_array,
+    row_speaker: np.ndarray,
+    rows_by_cell: csr_array,
+    multiplicity: np.ndarray,
+) -> np.ndarray:
+    figures = [np.empty((2, 0))]
+    step = int(np.clip(_VALUES_AT_ONCE // max(rows_by_cell.shape), 16, 64))
+    for start in range(0, multiplicity.shape[1], step):
+        drawn = np.ascontiguousarray(multiplicity[:, start : start + step])
         by_row = partners @ drawn
         by_row *= drawn.take(row_speaker, axis=0)
         different = (rows_by_cell @ by_row).T.astype(float, order="C")
         blocks = pool(np.ascontiguousarray((same_by_cell @ drawn).T), different)
-        figures.append([blocks.cllr_min(), blocks.eer()])
-    cllr_min, eer = np.concatenate(figures, axis=1)
-    return cllr_min, eer
+        figures.append(np.array([blocks.cllr_min(), blocks.eer()]))
+    return np.concatenate(figures, axis=1)
 
 
 def _optimism(values: np.ndarray) -> float:

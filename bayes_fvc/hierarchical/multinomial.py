@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
@@ -27,7 +28,6 @@ from bayes_fvc.hierarchical.poisson import CountLevels, HierarchicalPoisson
 from bayes_fvc.hierarchical.priors import Prior
 from bayes_fvc.hierarchical.quadrature import QuadratureFactor
 
-_SPEECH_RATE = "words"
 _TOTAL, _JOINT = "total", "total and share"
 # Keeps a Beta's parameters above zero at the farthest nodes.
 _LOGIT_LIMIT = 30.0
@@ -177,7 +177,7 @@ class HierarchicalMultinomial(CountLevels, Hierarchy):
                 _TOTAL: rate,
                 **{_share(each): self._factor(Preference) for each in types[:-1]},
             }
-        return factors | ({_SPEECH_RATE: rate} if _SPEECH_RATE in features else {})
+        return factors | ({SPEECH_RATE: rate} if SPEECH_RATE in features else {})
 
     def encode(self, recordings: Recordings, constants: Constants) -> dict[str, Recordings]:
         types = self._types(recordings.features)
@@ -190,8 +190,8 @@ class HierarchicalMultinomial(CountLevels, Hierarchy):
             )
         if self.correlated:
             views = {_JOINT: views[_share(types[0])]}
-        if _SPEECH_RATE in recordings.features:
-            views[_SPEECH_RATE] = recordings.with_features((_SPEECH_RATE,))
+        if SPEECH_RATE in recordings.features:
+            views[SPEECH_RATE] = recordings.with_features((SPEECH_RATE,))
         return views
 
     def assemble(
@@ -206,12 +206,12 @@ class HierarchicalMultinomial(CountLevels, Hierarchy):
             for each in leading:
                 counts[each] = simulate(_share(each), with_columns(design, count=counts[last]))
                 counts[last] = counts[last] - counts[each]
-        if _SPEECH_RATE in design.features:
-            counts[_SPEECH_RATE] = simulate(_SPEECH_RATE, design)
+        if SPEECH_RATE in design.features:
+            counts[SPEECH_RATE] = simulate(SPEECH_RATE, design)
         return np.column_stack([counts[feature] for feature in design.features])
 
     def _types(self, features: tuple[str, ...]) -> tuple[str, ...]:
-        types = tuple(feature for feature in features if feature != _SPEECH_RATE)
+        types = tuple(feature for feature in features if feature != SPEECH_RATE)
         if len(types) < 2 or (self.correlated and len(types) > 2):
             needed = "exactly two types" if self.correlated else "two types or more"
             raise RefusalError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,15 @@ class Prior:
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Draw one value of this shape."""
-        import pymc as pm
+        from pymc.pytensorf import reseed_rngs
 
-        variable = self.family().dist(**self.parameters, shape=shape)
-        return pm.draw(variable, random_seed=rng, mode="FAST_COMPILE")
+        function = _drawing(self.family(), tuple(self.parameters.items()), shape)
+        reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
+        return function()
+
+
+@lru_cache
+def _drawing(family: Any, parameters: tuple[tuple[str, float], ...], shape: tuple[int, ...]) -> Any:
+    import pymc as pm
+
+    return pm.compile([], family.dist(**dict(parameters), shape=shape), mode="FAST_COMPILE")

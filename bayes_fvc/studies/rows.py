@@ -5,24 +5,23 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.calibration import calibrate_leaving_pairs_out
-from bayes_fvc.evaluation.metrics import cllr, summarise
-from bayes_fvc.evaluation.protocols import Outcome, leave_pair_out, split
-from bayes_fvc.evaluation.resampling import cllr_difference, metric_intervals
-from bayes_fvc.evaluation.trials import TrialSet, make_trials, uncut_notes
+from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, fusion_figures, occasion_notes
+from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
+from bayes_fvc.evaluation.trials import make_trials, uncut_notes
+from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.corpus import Prepared
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.system import System, fit_prepared
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset
 
-_COUNTS = ("n_same", "n_different")
 _FIGURES = ("cllr", "cllr_raw", "cllr_min", "cllr_cal", "eer", "error_same", "error_different")
+_EFFORT_TO_SAMPLE = 50_000  # one feature
+# Less work than this, beside the first task, finishes before a worker process has started.
+EFFORT_WORTH_PROCESSES = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +40,17 @@ class Task:
     settings: Settings
     all_conditions: bool = False
     intervals: bool = False
+
+    @property
+    def effort(self) -> int:
+        """About what one fit and its trials cost, in closed-form pairs."""
+        corpus = self.prepared.corpus
+        sampled = sum(
+            len(part.features)
+            for model, part in zip(self.prepared.spec.models, corpus, strict=True)
+            if isinstance(model, SampledModel)
+        )
+        return _EFFORT_TO_SAMPLE * sampled + len(corpus[0].speakers) * len(corpus[0])
 
     def cells(self) -> list[Settings]:
         if not self.all_conditions:
@@ -67,69 +77,12 @@ def run_task(task: Task, system: System | None = None) -> list[Row]:
             if not task.all_conditions:
                 raise
             empty = dict.fromkeys((*_FIGURES, "expected_weight_decibans")) | dict.fromkeys(
-                _COUNTS, 0
+                TRIAL_COUNTS, 0
             )
             rows.append(
                 Row(plain(about | empty | {"refusal": str(error), "notes": []}), xr.Dataset())
             )
     return rows
-
-
-def figures(outcomes: list[Outcome], seed: int) -> dict[str, Any]:
-    """Return the metrics, as means over any folds, with speaker-resampled 95% intervals."""
-    each = pd.DataFrame([_metrics(outcome) | {"repeat": outcome.repeat} for outcome in outcomes])
-    by_repeat = each.groupby("repeat")
-    result = by_repeat.mean().mean().to_dict()
-    result |= {name: int(by_repeat[name].sum().iloc[0]) for name in _COUNTS}
-    first = [outcome for outcome in outcomes if outcome.repeat == 0]
-    calibrated = np.concatenate([outcome.calibrated for outcome in first])
-    raw, known, questioned = (
-        np.concatenate([getattr(outcome.scored, name) for outcome in first])
-        for name in ("raw_log10_lr", "known_speaker", "questioned_speaker")
-    )
-    intervals = metric_intervals(calibrated, known, questioned, seed)
-    if len(outcomes) > 1:
-        # The intervals are of one repeat's pooled trials, so they move to sit around the means.
-        pooled = summarise(calibrated, known == questioned)
-        for name, limits in intervals.items():
-            lower, upper = np.add(limits, result[name] - pooled[name])
-            intervals[name] = (
-                lower if name == "expected_weight_decibans" else max(lower, 0.0),
-                upper,
-            )
-    result["intervals"] = intervals
-    result["raw_minus_calibrated"] = cllr_difference(raw, calibrated, known, questioned, seed)
-    result["max_mcse"] = max(outcome.mcse.max() for outcome in outcomes)
-    if len(by_repeat) > 1:
-        means = by_repeat["cllr"].mean()
-        result["cllr_over_repeats"] = {"sd": means.std(), "min": means.min(), "max": means.max()}
-    return result
-
-
-def fusion_figures(outcome: Outcome, names: list[str], calibration: str) -> dict[str, Any]:
-    """Return each model's Cllr alone, and that of their separately calibrated LRs multiplied."""
-    same = outcome.scored.same_speaker
-    alone = [
-        calibrate_leaving_pairs_out(outcome.of_models([number]).scored, calibration)
-        for number in range(len(names))
-    ]
-    return {
-        "cllr_multiplied": cllr(np.sum(alone, axis=0), same),
-        "parts": [
-            {"model": name, "cllr": cllr(each, same)}
-            for name, each in zip(names, alone, strict=True)
-        ],
-    }
-
-
-def occasion_notes(trials: TrialSet) -> list[str]:
-    """Warn that trials may be same-day, if the corpus does not say."""
-    if trials.known[0].occasion.max() >= 0:
-        return []
-    return [
-        "The reference has no 'occasion' column, so a same-speaker trial may compare recordings "
-        "from one day, which flatters a system."
-    ]
 
 
 def _validate(task: Task, settings: Settings, system: System | None, about: dict[str, Any]) -> Row:
@@ -144,6 +97,7 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
             settings.calibration,
             settings.repeats,
             settings.seed,
+            processes=(FOLDS * settings.repeats - 1) * task.effort >= EFFORT_WORTH_PROCESSES,
         )
     else:
         outcomes = [leave_pair_out(system.fits, trials, settings.calibration)]
@@ -170,10 +124,3 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
             "--questioned-condition, or use --all-conditions."
         )
     return Row(plain(about | figures(outcomes, settings.seed) | extra), dataset)
-
-
-def _metrics(outcome: Outcome) -> dict[str, float]:
-    same = outcome.scored.same_speaker
-    return summarise(outcome.calibrated, same) | {
-        "cllr_raw": cllr(outcome.scored.raw_log10_lr, same)
-    }

@@ -17,13 +17,10 @@ from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
-from bayes_fvc.studies.rows import Row, Task, run_task
+from bayes_fvc.studies.rows import EFFORT_WORTH_PROCESSES, Row, Task, run_task
 from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, is_unfiled, resolve
-
-# Closed-form rows with fewer pairs than this, in all, finish before a worker process has started.
-_PAIRS_WORTH_PROCESSES = 300_000
 
 
 def validate(
@@ -91,9 +88,9 @@ def run_tasks(tasks: Sequence[Task], output: str | Path | None = None) -> Valida
         Path(output, "rows").mkdir(parents=True, exist_ok=True)
     rows = {number: found for number, path in enumerate(saved) if (found := _finished(path))}
     # The largest first, so that no worker is left alone with one at the end.
-    waiting = sorted(set(range(len(tasks))) - set(rows), key=lambda number: -_effort(tasks[number]))
+    waiting = sorted(set(range(len(tasks))) - set(rows), key=lambda number: -tasks[number].effort)
     chosen = [tasks[number] for number in waiting]
-    processes = sum(map(_effort, chosen[1:])) >= _PAIRS_WORTH_PROCESSES
+    processes = sum(task.effort for task in chosen[1:]) >= EFFORT_WORTH_PROCESSES
     for position, finished in as_finished(run_task, chosen, "Validating", processes):
         rows[waiting[position]] = finished
         if output:
@@ -121,17 +118,6 @@ def _check(task: Task) -> None:
         raise RefusalError("--all-conditions needs a table with a 'condition' column.")
     elif settings.known_condition or settings.questioned_condition:
         raise RefusalError("--all-conditions tries every pair of conditions, so name none.")
-
-
-def _effort(task: Task) -> int:
-    """Estimate a task's cost in closed-form pairs. Sampling one feature costs about 100,000."""
-    prepared = task.prepared
-    sampled = sum(
-        len(part.features)
-        for model, part in zip(prepared.spec.models, prepared.corpus, strict=True)
-        if isinstance(model, SampledModel)
-    )
-    return 100_000 * sampled + len(prepared.corpus[0].speakers) * len(prepared.corpus[0])
 
 
 def _finished(path: Path) -> list[Row]:

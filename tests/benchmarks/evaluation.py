@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.evaluation.calibration import DEFAULT_METHOD, calibrate_leaving_pairs_out
-from bayes_fvc.evaluation.metrics import cllr_min, eer
+from bayes_fvc.evaluation.metrics import cllr_min_and_eer
 from bayes_fvc.evaluation.resampling import metric_intervals
 from bayes_fvc.evaluation.scored import ScoredTrials
 
@@ -54,7 +54,7 @@ def pooled_metrics(rng: np.random.Generator, n_same: int) -> dict:
         pav = PAV(log10_lr * np.log(10), labels)
         return min_cllr(pav), ROCCH(pav).EER()
 
-    ours, answer = timed(lambda: (cllr_min(log10_lr, same), eer(log10_lr, same)), 3)
+    ours, answer = timed(lambda: cllr_min_and_eer(log10_lr, same), 3)
     llreval_seconds, llreval_answer = timed(with_llreval, 3)
     data = LLRData(features=log10_lr, hypothesis=labels)
     lir_seconds, lir_answer = timed(lambda: lir.metrics.cllr_min(data), 3)

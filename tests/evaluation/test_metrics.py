@@ -3,14 +3,14 @@ import pytest
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.bounds import empirical_bounds
-from bayes_fvc.evaluation.metrics import cllr, cllr_min, devpav, eer, summarise
+from bayes_fvc.evaluation.metrics import cllr, cllr_min_and_eer, summarise
 from tests.evaluation.simulated_scores import golden_rows, golden_scores
 
 FUNCTIONS = {
     "cllr": cllr,
-    "cllr_min": cllr_min,
-    "rocch_eer": eer,
-    "devpav": devpav,
+    "cllr_min": lambda *trials: cllr_min_and_eer(*trials)[0],
+    "rocch_eer": lambda *trials: cllr_min_and_eer(*trials)[1],
+    "devpav": lambda *trials: summarise(*trials)["devpav"],
     "elub_lower_log10": lambda *trials: empirical_bounds(*trials)[0],
     "elub_upper_log10": lambda *trials: empirical_bounds(*trials)[1],
 }
@@ -54,12 +54,12 @@ def test_pooled_metrics_match_their_definitions(seed):
     ]
     posterior = np.array(fitted)[level]
     bits = -(np.log2(posterior[same]).mean() + np.log2(1 - posterior[~same]).mean()) / 2
-    assert cllr_min(scores, same) == pytest.approx(bits, abs=1e-12)
+    assert cllr_min_and_eer(scores, same)[0] == pytest.approx(bits, abs=1e-12)
 
     # The hull's EER is the worst, over priors, of the best error rate over thresholds.
     prior = np.linspace(0, 1, 10_001)[:, None]
     minimax = (prior * below_same + (1 - prior) * (1 - below_different)).min(axis=1).max()
-    assert eer(scores, same) == pytest.approx(minimax, abs=1e-4)
+    assert cllr_min_and_eer(scores, same)[1] == pytest.approx(minimax, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -114,7 +114,7 @@ def test_expected_weight_is_undefined_without_false_alarms():
     assert np.isnan(summarise(*golden_scores("separated"))["expected_weight_decibans"])
 
 
-@pytest.mark.parametrize("function", [cllr, cllr_min, eer, devpav, summarise, empirical_bounds])
+@pytest.mark.parametrize("function", [cllr, cllr_min_and_eer, summarise, empirical_bounds])
 @pytest.mark.parametrize(
     ("scores", "labels", "message"),
     [

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtr
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.metrics import cllr, cllr_min, eer
+from bayes_fvc.evaluation.metrics import cllr, cllr_min_and_eer
 from bayes_fvc.report.performance_plots import (
     plot_by_speaker,
     plot_det,
@@ -51,13 +51,13 @@ def test_tippett_shows_both_cumulative_shares_and_the_case(ax):
 def test_det_crosses_the_diagonal_at_the_eer(ax):
     trials = golden_scores("skewed")
     false_alarm, miss = ndtr(curves(plot_det(*trials, ax))[0].get_xydata().T)
-    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(eer(*trials))
+    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(cllr_min_and_eer(*trials)[1])
 
 
 def test_ece_at_even_odds_is_cllr(ax):
     trials = golden_scores("skewed")
     at_even = [np.interp(0, *line.get_data()) for line in curves(plot_ece(*trials, ax))]
-    assert at_even == pytest.approx([cllr(*trials), cllr_min(*trials), 1], abs=1e-4)
+    assert at_even == pytest.approx([cllr(*trials), cllr_min_and_eer(*trials)[0], 1], abs=1e-4)
 
 
 def test_pav_curve_of_true_lrs_follows_the_diagonal(ax):
