@@ -60,7 +60,7 @@ class Table:
         if kind == "counts":
             known = names.COUNT_FEATURES
             if names.EXPOSURE_WORDS in self.rows:
-                known = tuple(name for name in known if name != "words")
+                known = tuple(name for name in known if name != names.SPEECH_RATE)
         elif set(names.RECOMMENDED_F0_FEATURES) <= set(self.rows):
             known = names.RECOMMENDED_F0_FEATURES
         return tuple(name for name in known if name in self.rows)

@@ -81,7 +81,7 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
         sample = design if 2 * size >= len(design) else whole.thinned(size, np.abs(whole.ln_lr))
         sample_sums = None if sample is design else refitter.derivative_sums(sample)
         settled = np.zeros(len(pairs), dtype=bool)
-        for batch in parts(len(todo), (10 + whole.hessian.size), _TERMS_AT_ONCE):
+        for batch in parts(len(todo), 10 + whole.hessian.size, _TERMS_AT_ONCE):
             chosen = todo[batch]
             found, new, converged = refitter.refit(
                 pairs.take(chosen), sample, sample_sums, coefficients[chosen], tolerance[chosen]
@@ -172,7 +172,7 @@ class _Refitter:
             linear = missed[:, 0] - missed[:, 1:] @ whole.coefficients
 
         results = []
-        for batch in parts(len(pairs), max(len(sample), 1), VALUES_AT_ONCE):
+        for batch in parts(len(pairs), len(sample), VALUES_AT_ONCE):
             weights = class_weight[batch] @ sample.by_class
             weights *= pairs.take(batch).spared(sample)
             result = minimise(

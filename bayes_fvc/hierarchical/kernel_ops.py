@@ -3,11 +3,9 @@
 PyTensor's own indexing and reductions are several times slower, both to compile and to run.
 """
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from math import factorial
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +14,7 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
-from bayes_fvc.hierarchical.kernels import kernel
+from bayes_fvc.hierarchical.kernels import kernel, source_key
 
 # A term this far below the largest, in natural logs, is lost in rounding.
 _NEGLIGIBLE = -37.0
@@ -61,10 +59,8 @@ class KernelOp(Op):
 
 @register_funcify_and_cache_key(KernelOp)
 def _for_numba(op: KernelOp, node: Apply, **kwargs: Any) -> tuple[Callable, str]:
-    # PyTensor's cache never looks at source code, so the key must.
     function = type(op).function
-    source = Path(inspect.getfile(function.py_func)).read_bytes()
-    return function, hashlib.sha256(source + function.__name__.encode()).hexdigest()
+    return function, source_key(inspect.getfile(function.py_func), function.__name__)
 
 
 @kernel
@@ -74,7 +70,11 @@ def _move_rows(
     sums = np.zeros((size.item(), *values.shape[1:]))
     width = values.size // max(len(values), 1)
     given, flat = values.ravel(), sums.ravel()
+    if len(source) != len(target):
+        raise ValueError("each row needs one group")
     for row in range(len(source)):
+        if not (0 <= source[row] < len(values) and 0 <= target[row] < len(sums)):
+            raise IndexError("a row or a group is out of range")
         start, end = np.uintp(source[row] * width), np.uintp(target[row] * width)
         for column in range(np.uintp(width)):
             flat[end + column] += given[start + column]

@@ -1,5 +1,8 @@
 """How numba compiles this package's inner loops."""
 
+import hashlib
+from pathlib import Path
+
 from numba import njit
 
 kernel = njit(  # type: ignore[call-overload]
@@ -9,3 +12,9 @@ kernel = njit(  # type: ignore[call-overload]
     fastmath={"contract", "arcp", "nsz"},
     no_cfunc_wrapper=True,
 )
+
+
+def source_key(path: str, detail: str) -> str:
+    """Return a key for PyTensor's cache, which never looks at the source of a kernel."""
+    sources = Path(path).read_bytes() + Path(__file__).read_bytes()
+    return hashlib.sha256(sources + detail.encode()).hexdigest()

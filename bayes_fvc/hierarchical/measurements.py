@@ -21,6 +21,7 @@ from bayes_fvc.hierarchical.factor import (
     Pairing,
     Theta,
     condition_index,
+    count_draws,
 )
 from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
 from bayes_fvc.hierarchical.normal_pairing import (
@@ -40,13 +41,27 @@ class Levels:
     """The mean, and a root L of each level's covariance L L', on the standardised scale.
 
     The mean is (draw, feature, condition), and roots are (draw, feature, feature, condition). The
-    last axis may have length 1. The replicate level is that of a replicate of typical length.
+    first or last axis may have length 1. The replicate level is that of a typical replicate.
     """
 
     mean: Array
     speaker: Array
     recording: Array
     replicate: Array
+
+    def for_every_draw(self, draws: int, size: int, conditions: int) -> Levels:
+        """Repeat any constant level, and refuse other shapes: the kernels check no bounds."""
+        repeated = {}
+        for name, level in vars(self).items():
+            features = (size,) if name == "mean" else (size, size)
+            shapes = [(first, *features, last) for first in (draws, 1) for last in (conditions, 1)]
+            if np.shape(level) not in shapes:
+                raise RefusalError(
+                    f"The model's level '{name}' has the shape {np.shape(level)}. For {draws} "
+                    f"draws it needs {shapes[0]}, where the first or last axis may have length 1."
+                )
+            repeated[name] = np.broadcast_to(level, (draws, *level.shape[1:]))
+        return Levels(**repeated)
 
 
 class MeasurementModel(Hierarchy, Factor):
@@ -166,7 +181,11 @@ class MeasurementModel(Hierarchy, Factor):
 
     def _kernel_levels(self, xp: Arrays, theta: Theta, data: Data) -> list[Array]:
         levels = self._levels(xp, theta, data["triangle"])
-        return [levels.mean[:, :, None], levels.speaker, levels.recording, levels.replicate]
+        if xp is NUMPY:
+            size, conditions = data["centre"].shape[1], len(data["edges"]) - 1
+            levels = levels.for_every_draw(count_draws(theta), size, conditions)
+        arrays = (levels.mean[:, :, None], levels.speaker, levels.recording, levels.replicate)
+        return [array.astype(float) for array in arrays]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,9 +53,9 @@ class CompiledFactor:
     def __init__(self, model: pm.Model) -> None:
         variables, values = model.free_RVs, model.value_vars
         self.dims = {rv.name: tuple(model.named_vars_to_dims.get(rv.name, ())) for rv in variables}
-        # A vector under a constraint, such as a zero sum, has one free value fewer.
+        # Each axis under a constraint, such as a zero sum, has one free value fewer.
         self.constrained = {
-            rv.name: rv.owner.op.ndim_supp > 0 and model.rvs_to_transforms[rv] is not None
+            rv.name: 0 if model.rvs_to_transforms[rv] is None else rv.owner.op.ndim_supp
             for rv in variables
         }
         recorded = model.replace_rvs_by_values([*variables, model["speaker_log_likelihood"]])
@@ -88,7 +88,7 @@ class CompiledFactor:
         given |= {dim: len(labels) for dim, labels in coords.items()}
         shapes = {name: tuple(len(coords[dim]) for dim in dims) for name, dims in self.dims.items()}
         free = tuple(
-            (*shape[:-1], shape[-1] - 1) if self.constrained[name] else shape
+            tuple(n - (len(shape) - axis <= self.constrained[name]) for axis, n in enumerate(shape))
             for name, shape in shapes.items()
         )
         with np.errstate(all="ignore"):  # a branch that is not taken may be undefined

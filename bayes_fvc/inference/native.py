@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import ctypes
 import gc
-import hashlib
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -27,7 +25,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 
-from bayes_fvc.hierarchical.kernels import kernel
+from bayes_fvc.hierarchical.kernels import kernel, source_key
 from bayes_fvc.inference.rewrites import FOR_NUMBA
 from bayes_fvc.threads import in_threads, parts
 
@@ -71,7 +69,8 @@ def _from_point(record: np.ndarray, root: np.ndarray, result: np.ndarray) -> int
 @numba_njit
 def _append(record: np.ndarray, at: int, values: np.ndarray) -> int:
     for index in np.ndindex(values.shape):  # numba's `flat` misreads a strided array of no axes
-        record[at] = values[index]
+        if at < len(record):
+            record[at] = values[index]
         at += 1
     return at
 
@@ -98,8 +97,8 @@ class NativeFunction:
         source = _entry_source(graph.py_func, inputs)
         names = globals() | graph.py_func.__globals__ | {"np": np}
         kinds = [(each.type.ndim, each.type.dtype) for each in inputs]
-        stamp = hashlib.sha256(f"{key}{kinds}".encode() + Path(__file__).read_bytes())
-        entry = compile_numba_function_src(source, "entry", names, cache_key=stamp.hexdigest())
+        stamp = source_key(__file__, f"{key}{kinds}")
+        entry = compile_numba_function_src(source, "entry", names, cache_key=stamp)
         gc.disable()  # compiling makes millions of objects, and a tenth of its time would go here
         try:
             self.entry: Any = numba.cfunc(_SIGNATURE, cache=key is not None)(entry)
@@ -134,6 +133,7 @@ def _entry_source(graph: Any, inputs: Sequence[Any]) -> str:
         *views,
         *map(str.strip, body),
         *(f"at__ = _append(record__, at__, {name})" for name in outputs),
+        "if at__ != len(record__): return 3",
         "density__[0] = record__[0] + 0 * point__[0]",  # numba frees an array after its last use
         "return _from_point(record__, root__, numba.carray(result__, (table__[1],)))",
     ]

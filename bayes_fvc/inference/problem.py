@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.hierarchical.arrays import NUMPY
 from bayes_fvc.hierarchical.factor import Data, Factor
 from bayes_fvc.inference.compiled import Posterior, compiled, pymc_model
 from bayes_fvc.inference.draws import Coords
@@ -69,6 +70,7 @@ class Problem:
     @threadpool_limits.wrap(1)
     def approximate(self) -> Approximation:
         factor, grid, mode = self.factor, self.factor.grid(), None
+        self._check_shapes(grid)
         for _ in range(20):
             posterior = self.posterior(grid)
             mode = _mode(posterior, mode, self.label)
@@ -80,6 +82,25 @@ class Problem:
             if was_enough:
                 break
         return Approximation(grid, np.asarray(mode), root)
+
+    def _check_shapes(self, grid: Data) -> None:
+        """Try the density in NumPy, whose errors say more than compiled code's."""
+        theta = {
+            name: np.full((2, *(len(self.coords[dim]) for dim in prior.dims)), 0.3)
+            for name, prior in self.factor.priors_in_force().items()
+        }
+        try:
+            with np.errstate(all="ignore"):
+                shape = self.factor.log_marginal(NUMPY, theta, self.data | grid).shape
+            if shape != (self.n_speakers, 2):
+                raise ValueError(
+                    f"it has the shape {shape} for {self.n_speakers} speakers, 2 draws"
+                )
+        except (ValueError, IndexError) as error:
+            raise RefusalError(
+                f"The model's density for '{self.label}' is not one value for each speaker and "
+                f"draw: {error}. Check its formulas, and the dims of its priors."
+            ) from error
 
     def _inputs(self, grid: Data) -> Data:
         return self.data | grid | self.omission.data()

@@ -6,8 +6,11 @@ endless tail beside a steep wall, where NUTS crawls or diverges. No map here cha
 
 from typing import Any
 
+import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
+from pytensor.compile.mode import Mode
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.priors import Prior
@@ -80,6 +83,12 @@ def declare(name: str, prior: Prior) -> Any:
     elif prior.distribution == "ZeroSumNormal" and "n_zerosum_axes" not in given:
         mapped["default_transform"] = _ZeroSum()
     try:
-        return family(name, **given, **mapped, dims=prior.dims or None)
+        variable = family(name, **given, **mapped, dims=prior.dims or None)
+        if variable.owner.op.ndim_supp == 0:
+            # The compiled density omits PyMC's checks of the parameters, so they run once here.
+            with np.errstate(all="ignore"):
+                pm.logp(family.dist(**given), 0.5).eval(mode=Mode("py", "None"))
+        return variable
     except (TypeError, ValueError) as error:
-        raise RefusalError(f"PyMC rejects the prior {prior!r} of '{name}': {error}") from error
+        reason = str(error).partition("\n")[0]
+        raise RefusalError(f"PyMC rejects the prior {prior!r} of '{name}': {reason}") from error

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc, gammainc
 
+from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.standardise import bend, knees
@@ -94,7 +95,7 @@ def _refusal_if_far(placed: _Placed, reference: Recordings) -> RefusalError | No
     far, cure = _is_far(placed), _CHECK_MEASUREMENTS
     if reference.kind == "counts":
         # Of the counts, only the speech rate is near enough to normal, and never near zero.
-        far = (far & (np.array(placed.features) == "words")) | _is_too_many(placed)
+        far = (far & (np.array(placed.features) == SPEECH_RATE)) | _is_too_many(placed)
         cure = _CHECK_COUNTS
     return placed.refusal(int(far.argmax()), cure) if far.any() else None
 
