@@ -1,10 +1,5 @@
-"""`check` on ten features against one `validate` of the same simulated table.
+"""`check` on ten features against one `validate` of the same simulated table."""
 
-python -m tests.benchmarks.checks [SEED]
-"""
-
-import secrets
-import sys
 import time
 from collections.abc import Callable
 
@@ -33,10 +28,3 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
     work()
     return time.process_time() - start
-
-
-if __name__ == "__main__":
-    chosen_seed = int(sys.argv[1]) if len(sys.argv) > 1 else secrets.randbits(32)
-    print(f"seed {chosen_seed}")
-    for each in run(chosen_seed):
-        print(f"{each['work']}: {each['measured']:.2f} ({each['target']}). {each['detail']}")

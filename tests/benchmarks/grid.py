@@ -4,6 +4,7 @@ from itertools import combinations
 
 import bayes_fvc as fvc
 from bayes_fvc.data.columns import COUNT_FEATURES
+from bayes_fvc.parallel import run_all
 from tests.benchmarks.common import counts, row, timed
 
 
@@ -31,3 +32,9 @@ def run(seed):
     yield row(
         "the same with workers that are running", one / again, "at least 1.7", f"{again:.1f} s"
     )
+
+    def count(jobs):
+        with fvc.workers(jobs):
+            return timed(lambda: run_all(sum, [range(50_000_000)] * 16, "Counting"))[0]
+
+    yield row("16 idle loops on those workers", count(1) / count(2), "", "the machine's own limit")

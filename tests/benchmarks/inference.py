@@ -27,7 +27,7 @@ def run(seed):
         ("hierarchical-poisson", counts(20, seed)),
         ("hierarchical-ltf0", f0(60, seed)),
     ):
-        fvc.fit(table, model, features=list(table)[-1:])  # compiles, outside every timing
+        fvc.validate(table, model, features=list(table)[-1:])  # compiles, outside every timing
     yield from against_latent_variables(seed)
     table = counts(127, seed, features=COUNT_FEATURES)
     yield whole("ten count features, 127 speakers", table, "hierarchical-poisson")
@@ -99,10 +99,13 @@ def whole(name, table, model, all_conditions=False):
     task = Task(prepare(resolve(model), table), Settings(), all_conditions)
     fit_seconds, system = timed(lambda: fit_prepared(task.prepared, task.settings))
     seconds, _ = timed(lambda: run_task(task, system))
+    (model,), (reference,) = task.prepared.spec.models, task.prepared.corpus
+    plain_seconds, _ = timed(lambda: model.fit(reference, task.settings.seed, leave_out=False))
     refits = system.fits[0].diagnostics()["refits"]
     return row(
-        f"validate over fit, {name}",
-        (fit_seconds + seconds) / fit_seconds,
+        f"validate over one plain fit, {name}",
+        (fit_seconds + seconds) / plain_seconds,
         "at most 3",
-        f"fit with {refits} refits {fit_seconds:.1f} s; the rest {seconds:.1f} s",
+        f"plain fit {plain_seconds:.1f} s; fit with {refits} stored refits {fit_seconds:.1f} s; "
+        f"the rest {seconds:.1f} s",
     )
