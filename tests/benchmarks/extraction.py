@@ -120,3 +120,8 @@ def _child(work: str, cores: int, folder: Path, n_files: int) -> dict:
     # Unlike getrusage, this peak does not start from the parent's.
     status = Path("/proc/self/status").read_text()
     return {"seconds": seconds, "megabytes": int(status.split("VmHWM:")[1].split()[0]) / 1000}
+
+
+if __name__ == "__main__":
+    work, cores, folder, n_files = sys.argv[1:]
+    print(json.dumps(_child(work, int(cores), Path(folder), int(n_files))))
