@@ -35,7 +35,7 @@ def assert_identical(first, second):
 
 
 def test_local_workers_give_identical_results(alone, monkeypatch):
-    monkeypatch.setattr(module, "EFFORT_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(module, "worth_processes", lambda tasks: True)
     with fvc.workers(jobs=2):
         assert os.getpid() not in run_all(lambda _: os.getpid(), [1, 2], "Workers")
         assert_identical(study(), alone)

@@ -21,11 +21,10 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
 from bayes_fvc.inference.fitted import SampledFit
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
-from bayes_fvc.studies.rows import Row, Task, run_task
+from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
 from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, resolve
@@ -139,8 +138,7 @@ def rank(
     _refuse_incomparable(tasks)
     if output:
         check_writable(Path(output, "report.html"))
-    sampled = sum(isinstance(task.prepared.spec.models[0], SampledModel) for task in tasks)
-    entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", processes=sampled > 1)
+    entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", worth_processes(tasks))
     result = _ranking(entries, tasks[0].prepared.corpus[0].speakers, seed)
     if output:
         result.save(output)

@@ -1,8 +1,8 @@
 """One refit for many pairs: NUTS on a mixture of the posteriors that each leave one pair out.
 
-A pair's weights are bounded under a mixture that includes it (Silva & Zanella 2024, Journal of the
-American Statistical Association 119). Each round samples a mixture of the pairs that still fail,
-and all rounds are pooled with the first draws (Meng & Wong 1996, Statistica Sinica 6).
+A pair's weights are bounded under a mixture that includes it, as in Silva and Zanella's (2022)
+estimator for leaving one out. Each round samples a mixture of the pairs that still fail, and all
+rounds are pooled with the first draws by multiple importance sampling.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -19,9 +20,7 @@ from bayes_fvc.systems.system import System, fit_prepared
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset
 
 _FIGURES = ("cllr", "cllr_raw", "cllr_min", "cllr_cal", "eer", "error_same", "error_different")
-_EFFORT_TO_SAMPLE = 50_000  # one feature
-# Less work than this, beside the first task, finishes before a worker process has started.
-EFFORT_WORTH_PROCESSES = 500_000
+_EFFORT_TO_SAMPLE, _EFFORT_WORTH_PROCESSES = 50_000, 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +62,11 @@ class Task:
         ]
 
 
+def worth_processes(tasks: Sequence[Task]) -> bool:
+    """Say whether the work beside the largest task would outlast the start of worker processes."""
+    return sum(sorted(task.effort for task in tasks)[:-1]) >= _EFFORT_WORTH_PROCESSES
+
+
 def run_task(task: Task, system: System | None = None) -> list[Row]:
     """Validate every cell of a task, from `system` if it is already fitted."""
     if system is None and task.settings.protocol != "split":
@@ -97,7 +101,7 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
             settings.calibration,
             settings.repeats,
             settings.seed,
-            processes=(FOLDS * settings.repeats - 1) * task.effort >= EFFORT_WORTH_PROCESSES,
+            processes=worth_processes([task] * FOLDS * settings.repeats),
         )
     else:
         outcomes = [leave_pair_out(system.fits, trials, settings.calibration)]

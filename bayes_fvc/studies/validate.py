@@ -17,7 +17,7 @@ from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
-from bayes_fvc.studies.rows import EFFORT_WORTH_PROCESSES, Row, Task, run_task
+from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
 from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, is_unfiled, resolve
@@ -90,8 +90,7 @@ def run_tasks(tasks: Sequence[Task], output: str | Path | None = None) -> Valida
     # The largest first, so that no worker is left alone with one at the end.
     waiting = sorted(set(range(len(tasks))) - set(rows), key=lambda number: -tasks[number].effort)
     chosen = [tasks[number] for number in waiting]
-    processes = sum(task.effort for task in chosen[1:]) >= EFFORT_WORTH_PROCESSES
-    for position, finished in as_finished(run_task, chosen, "Validating", processes):
+    for position, finished in as_finished(run_task, chosen, "Validating", worth_processes(chosen)):
         rows[waiting[position]] = finished
         if output:
             Validation(tuple(finished), versions()).save_netcdf(saved[waiting[position]])

@@ -20,6 +20,12 @@ F0 = {
     "replicate_sd": 0.6,
 }
 COMMAND = [sys.executable, "-m", "bayes_fvc"]
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def counts(speakers, seed, ragged=False, features=("um", "uh"), prefix="sim"):
@@ -64,20 +70,11 @@ class Run:
 
 
 def process(*arguments, environment=None):
-    """Time a new process, and read its peak memory."""
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [str(each) for each in arguments],
-        stdout=subprocess.DEVNULL,
-        env=os.environ | (environment or {}),
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise RuntimeError(f"{arguments} failed")
-    return Run(
-        time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    )
+    """Time a new process, and read the peak memory of it or of its largest worker."""
+    # A process inherits its parent's peak, so a small one stands between.
+    command = [sys.executable, "-S", "-c", STOPWATCH, *map(str, arguments)]
+    seconds, peak = subprocess.check_output(command, env=os.environ | (environment or {})).split()
+    return Run(float(seconds), int(peak) / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
 
 
 def row(work, measured, target, detail):
