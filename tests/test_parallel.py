@@ -1,12 +1,16 @@
 """The same results in this process, on local workers, and on a Dask cluster on loopback."""
 
 import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import bayes_fvc as fvc
+from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.parallel import run_all
 from bayes_fvc.studies import validate as module
 
@@ -63,6 +67,24 @@ def test_a_cluster_gives_identical_results_though_a_worker_is_killed(alone, tmp_
     # A lone row sends out its five folds, and its resamples.
     assert len(stream.data) > 5
     assert_identical(on_cluster, split())
+
+
+def test_tasks_that_share_a_process_do_not_mix_their_data():
+    model, design = SampledModel(fvc.HierarchicalPoisson()), fvc.design("counts", ["um"], 8)
+
+    def density(seed):
+        table = fvc.simulate(model.hierarchy, design, {"rate": 5.0}, seed)
+        (problem,) = model.problems(fvc.read_table(table).recordings("counts"), {})
+        posteriors = [problem.posterior(problem.factor.grid()) for _ in range(20)]
+        return [each.evaluate(np.full((1, 3), 0.3))[0, 0] for each in posteriors]
+
+    expected, usual = list(map(density, range(12))), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(density, range(12))) == expected
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def test_a_local_worker_that_dies_gives_one_message():

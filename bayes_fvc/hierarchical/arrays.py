@@ -4,6 +4,7 @@ Models receive one of these as `xp`. Sampling passes PyTensor's, and scoring pas
 waits for no compiler. Names that are not defined here fall through to the library.
 """
 
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,8 @@ class TensorArrays:
 
 NUMPY = NumPyArrays()
 TENSOR = TensorArrays()
+# A PyTensor function keeps its inputs in itself, and a Dask worker may run several tasks at once.
+PYTENSOR_LOCK = RLock()
 
 
 def log_dot(left: np.ndarray, right: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.hierarchical.arrays import PYTENSOR_LOCK
 
 _POSITIVE = ("sigma", "tau", "scale", "lam", "nu", "beta", "b")
 
@@ -76,9 +77,10 @@ class Prior:
         """Draw one value of this shape."""
         from pymc.pytensorf import reseed_rngs
 
-        function = _drawing(self.family(), tuple(self.parameters.items()), shape)
-        reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
-        return function()
+        with PYTENSOR_LOCK:
+            function = _drawing(self.family(), tuple(self.parameters.items()), shape)
+            reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
+            return function()
 
 
 @lru_cache

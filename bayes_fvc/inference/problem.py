@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.arrays import NUMPY
+from bayes_fvc.hierarchical.arrays import NUMPY, PYTENSOR_LOCK
 from bayes_fvc.hierarchical.factor import Data, Factor
 from bayes_fvc.inference.compiled import Posterior, compiled, pymc_model
 from bayes_fvc.inference.draws import Coords
@@ -65,7 +65,9 @@ class Problem:
 
     def posterior(self, grid: Data) -> Posterior:
         data = self._inputs(grid)
-        return compiled(self.factor, data, self.coords).bind(data, self.coords, self.n_speakers)
+        with PYTENSOR_LOCK:
+            function = compiled(self.factor, data, self.coords)
+            return function.bind(data, self.coords, self.n_speakers)
 
     @threadpool_limits.wrap(1)
     def approximate(self) -> Approximation:
