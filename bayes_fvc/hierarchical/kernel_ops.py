@@ -126,8 +126,9 @@ def _log_sum_exp(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         total = 0.0
         for at in range(row * width, row * width + width):
             total += flat_shares[at]
+        scale = 1 / total
         for at in range(row * width, row * width + width):
-            flat_shares[at] /= total
+            flat_shares[at] *= scale
         flat_totals[row] += np.log(total)
     return totals, shares
 

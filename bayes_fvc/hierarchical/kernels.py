@@ -5,11 +5,12 @@ from pathlib import Path
 
 from numba import njit
 
+# No fast maths. Each caller gets its own copy of a kernel, and which copy runs depends on what the
+# process has loaded, so all must round alike for a seed to give the same draws.
 kernel = njit(  # type: ignore[call-overload]
     cache=True,
     nogil=True,
     error_model="numpy",
-    fastmath={"contract", "arcp", "nsz"},
     no_cfunc_wrapper=True,
 )
 

@@ -88,6 +88,7 @@ class _KeepingLinker(NumbaLinker):
 class NativeFunction:
     """`outputs` are the log density, its gradient by each of `values`, and anything to record."""
 
+    @pytensor.config.change_flags(numba__fastmath=False)  # see `kernels.kernel`
     def __init__(self, values: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> None:
         inputs = [*values, *fixed]
         given: Any = [pytensor.In(each, borrow=True) for each in inputs]
