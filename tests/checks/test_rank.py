@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 import bayes_fvc as fvc
 from bayes_fvc.checks import densities
 from bayes_fvc.cli.main import main
+from bayes_fvc.inference.model import DRAWS
 
 FULL, CARNES = "hierarchical-poisson", "hierarchical-poisson:recording_level=false"
 
@@ -67,7 +68,9 @@ def test_a_speaker_with_nothing_to_predict_has_density_one():
     assert pareto_k.max() < 0.5
 
 
-def test_power_scaling_agrees_with_a_refit_under_the_scaled_prior(varying):
+def test_power_scaling_agrees_with_a_refit_under_the_scaled_prior(varying, monkeypatch):
+    # The usual draws leave a Monte Carlo error as large as the tolerance on so small a change.
+    monkeypatch.setitem(DRAWS, "counts", 8000)
     few = varying[varying["speaker"].isin(varying["speaker"].unique()[:15])]
     # Cubing a normal density divides its variance by 3, and a log-normal's 1/x also moves its mean.
     cubed = {

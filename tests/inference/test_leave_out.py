@@ -51,9 +51,7 @@ def with_outliers():
 
 def test_influential_speakers_are_refitted_and_match_real_refits(with_outliers):
     fit = with_outliers.fits[0]
-    refits = fit.fits["um"].refits
-    assert {(0, 0), (1, 1), (0, 1)} <= {tuple(pair) for refit in refits for pair in refit.pairs}
-    assert any(len(refit.left_out) for refit in refits)
+    assert {0, 1} <= {speaker for refit in fit.fits["um"].refits for speaker in refit.left_out}
     trials = make_trials((fit.reference,), TrialRules())
     assert_matches_refits(fit, trials, [(0, 0), (1, 1), (0, 5), (7, 1), (0, 1)])
     assert "so they use refits" in fit.score(trials.known[0], trials.questioned[0]).notes[0]
