@@ -38,9 +38,8 @@ class Refit:
     log_prior: np.ndarray
     # (draw, speaker), zero for the left-out speaker. None when the pairs need no reweighting.
     log_likelihood: np.ndarray | None
-    log_weight: (
-        np.ndarray
-    )  # (draw,): under these, the draws follow the posterior without `left_out`
+    # (draw,): under these, the draws follow the posterior without `left_out`.
+    log_weight: np.ndarray
 
 
 @dataclass(frozen=True)
