@@ -12,9 +12,11 @@ from bayes_fvc.features.batch import Extraction
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.f0 import extract_f0
 from bayes_fvc.features.sources import Files
+from bayes_fvc.features.tiers import choose_tier
 from bayes_fvc.features.time_tables import table_holds
 from bayes_fvc.features.tracks import AUDIO_SUFFIXES, PITCH_SUFFIXES
-from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES
+from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES, read_transcript
+from bayes_fvc.features.words import split_words
 
 type FileKind = Literal["counts", "measurements"]
 
@@ -36,6 +38,18 @@ def kind_of(path: str | Path) -> FileKind:
     if kind is None:
         raise RefusalError(f"{path} is not a transcript, a recording or a pitch file.")
     return kind
+
+
+def from_recogniser(path: str | Path) -> bool:
+    """Say whether a transcript is in a speech recogniser's own format."""
+    return Path(path).suffix.lower() == ".json"
+
+
+def spoken_words(path: str | Path, tier: str | None = None) -> list[str]:
+    """Return the words of the speaker whom `extract_like` counts, in order and in lower case."""
+    path = Path(path)
+    chosen = choose_tier(read_transcript(path), tier, path.stem, path)
+    return [word for segment in chosen.speech for word in split_words(segment.text)]
 
 
 def extract_like(
