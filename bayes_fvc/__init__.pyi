@@ -25,7 +25,7 @@ from .hierarchical.measurements import Levels as Levels
 from .hierarchical.measurements import MeasurementModel as MeasurementModel
 from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMultinomial
 from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
-from .hierarchical.priors import Prior as Prior
+from .integration.priors import Prior as Prior
 from .parallel import workers as workers
 from .studies.measure import metrics as metrics
 from .studies.results import Validation as Validation

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_fvc as fvc
-from bayes_fvc.hierarchical.simulation import simulate
+from bayes_fvc.inference.simulation import simulate
 from bayes_fvc.systems.simulate import choose_parameters, hierarchy_of
 
 CORPORA = 1000

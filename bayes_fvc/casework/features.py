@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import NUMPY
+from bayes_fvc.integration.arrays import NUMPY
 
 
 def describe_features(

@@ -8,10 +8,10 @@ from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.counts import EachFeatureAlone
-from bayes_fvc.hierarchical.hierarchy import Hierarchy
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.inference.hierarchy import Hierarchy
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.systems.specs import Spec, resolve
 

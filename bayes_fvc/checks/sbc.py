@@ -17,12 +17,12 @@ from bayes_fvc.checks.uniformity import RANK_DRAWS, uniformity_p_values
 from bayes_fvc.data.design import design as lay_out
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.arrays import NUMPY
-from bayes_fvc.hierarchical.factor import Theta
-from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
-from bayes_fvc.hierarchical.simulation import simulate
 from bayes_fvc.inference.fitted import SampledFit
+from bayes_fvc.inference.hierarchy import Constants, Hierarchy
 from bayes_fvc.inference.model import MIN_SPEAKERS, SampledModel
+from bayes_fvc.inference.simulation import simulate
+from bayes_fvc.integration.arrays import NUMPY
+from bayes_fvc.integration.factor import Theta
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.simulate import choose_parameters, hierarchy_of

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
-from bayes_fvc.hierarchical.factor import Factor, Named
-from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
-from bayes_fvc.hierarchical.quadrature import QuadratureFactor
+from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.integration.factor import Factor, Named
+from bayes_fvc.integration.quadrature import QuadratureFactor
 
 # Caps a Gamma's shape where log-gamma differences would lose their digits.
 _LEAST_VARIANCE = 1e-8

@@ -11,10 +11,10 @@ Parameters are on the standardised scale, where the reference's rows have unit c
 
 from dataclasses import dataclass
 
-from bayes_fvc.hierarchical.arrays import Array, Arrays
-from bayes_fvc.hierarchical.factor import Named
 from bayes_fvc.hierarchical.measurements import Levels, MeasurementModel
-from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.integration.arrays import Array, Arrays
+from bayes_fvc.integration.factor import Named
+from bayes_fvc.integration.priors import Prior
 
 _FEATURE, _PAIR, _BY_CONDITION = ("feature",), ("feature_pair",), ("feature", "condition")
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
 from bayes_fvc.hierarchical.counts import EachFeatureAlone
-from bayes_fvc.hierarchical.factor import Data, Named, Pairing, Theta, condition_index
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.integration.factor import Data, Named, Pairing, Theta, condition_index
 
 
 class MarginalCountModel(EachFeatureAlone):

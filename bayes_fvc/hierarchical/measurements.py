@@ -13,8 +13,9 @@ from bayes_fvc.data.columns import F0_FEATURES, RECOMMENDED_F0_FEATURES
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical import standardise
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
-from bayes_fvc.hierarchical.factor import (
+from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.integration.factor import (
     Data,
     Factor,
     Named,
@@ -23,14 +24,13 @@ from bayes_fvc.hierarchical.factor import (
     condition_index,
     count_draws,
 )
-from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
-from bayes_fvc.hierarchical.normal_pairing import (
+from bayes_fvc.integration.normal_pairing import (
     KERNEL_DATA,
     NormalPairing,
     SampleEvidence,
     layouts,
 )
-from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.integration.priors import Prior
 
 MAX_FEATURES = 16
 _LABEL = "measurements"
@@ -132,7 +132,7 @@ class MeasurementModel(Hierarchy, Factor):
         levels = self._kernel_levels(xp, theta, data)
         if xp is NUMPY:
             return SampleEvidence(levels, data).log_marginal
-        from bayes_fvc.hierarchical.normal_op import NormalMarginal
+        from bayes_fvc.integration.normal_op import NormalMarginal
 
         outputs: Array = NormalMarginal()(*levels, *(data[name] for name in KERNEL_DATA))
         return outputs[0][:, None]

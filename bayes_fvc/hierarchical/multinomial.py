@@ -20,13 +20,13 @@ import numpy as np
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
 from bayes_fvc.hierarchical.counts import gamma_shape, log_rising, with_columns
-from bayes_fvc.hierarchical.factor import Factor, Named
-from bayes_fvc.hierarchical.hierarchy import Constants, FactorSimulator, Hierarchy
 from bayes_fvc.hierarchical.poisson import CountLevels, HierarchicalPoisson
-from bayes_fvc.hierarchical.priors import Prior
-from bayes_fvc.hierarchical.quadrature import QuadratureFactor
+from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.integration.factor import Factor, Named
+from bayes_fvc.integration.priors import Prior
+from bayes_fvc.integration.quadrature import QuadratureFactor
 
 _TOTAL, _JOINT = "total", "total and share"
 # Keeps a Beta's parameters above zero at the farthest nodes.

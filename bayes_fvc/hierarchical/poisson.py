@@ -14,7 +14,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import Array, Arrays
 from bayes_fvc.hierarchical.counts import (
     CountModel,
     gamma_factor,
@@ -23,8 +22,9 @@ from bayes_fvc.hierarchical.counts import (
     log_poisson,
     log_rising,
 )
-from bayes_fvc.hierarchical.factor import Declaration, Named
-from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.integration.arrays import Array, Arrays
+from bayes_fvc.integration.factor import Declaration, Named
+from bayes_fvc.integration.priors import Prior
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.factor import Theta
+from bayes_fvc.integration.factor import Theta
 
 type Coords = dict[str, list[str]]
 

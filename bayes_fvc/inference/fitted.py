@@ -12,12 +12,12 @@ import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.factor import count_draws
-from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
-from bayes_fvc.hierarchical.simulation import simulate
 from bayes_fvc.inference import storage
 from bayes_fvc.inference.draws import Draws, FactorFit, Refit
+from bayes_fvc.inference.hierarchy import Constants, Hierarchy
 from bayes_fvc.inference.ratios import Trials, WeightedDraws, by_posterior
+from bayes_fvc.inference.simulation import simulate
+from bayes_fvc.integration.factor import count_draws
 from bayes_fvc.progress import track
 from bayes_fvc.scoring import Evidence, Scores
 from bayes_fvc.threads import parts

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from bayes_fvc.hierarchical.factor import take_draws
 from bayes_fvc.inference.draws import CHAINS, Draws, Refit
 from bayes_fvc.inference.mixtures import MAX_INFLUENCE, Base, serve
 from bayes_fvc.inference.problem import Approximation, Problem
 from bayes_fvc.inference.sampling import REFIT_MAX_RHAT, sample
 from bayes_fvc.inference.weights import unreliable
+from bayes_fvc.integration.factor import take_draws
 from bayes_fvc.parallel import cores, run_all
 
 _MAX_SPEAKER_REFITS, _MAX_GROUP_REFITS = 12, 20

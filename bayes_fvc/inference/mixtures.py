@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.arrays import NUMPY
 from bayes_fvc.inference.draws import BATCHES, Draws, Refit
 from bayes_fvc.inference.problem import Approximation, Omission, Problem
 from bayes_fvc.inference.sampling import REFIT_MAX_RHAT, sample
 from bayes_fvc.inference.weights import unreliable
+from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.threads import parts
 
 # The variance of a speaker's log likelihood is about the squared distance, in posterior standard

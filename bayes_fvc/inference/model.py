@@ -11,10 +11,10 @@ import xarray as xr
 
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
 from bayes_fvc.inference import storage
 from bayes_fvc.inference.draws import FactorFit, coordinates
 from bayes_fvc.inference.fitted import SampledFit
+from bayes_fvc.inference.hierarchy import Constants, Hierarchy
 from bayes_fvc.progress import track
 
 if TYPE_CHECKING:

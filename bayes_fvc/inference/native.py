@@ -25,8 +25,8 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 
-from bayes_fvc.hierarchical.kernels import kernel, source_key
 from bayes_fvc.inference.rewrites import FOR_NUMBA
+from bayes_fvc.integration.kernels import kernel, source_key
 from bayes_fvc.threads import in_threads, parts
 
 _DOUBLES = numba.types.CPointer(numba.double)

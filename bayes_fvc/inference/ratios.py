@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import NUMPY, log_dot
-from bayes_fvc.hierarchical.factor import (
+from bayes_fvc.inference.draws import BATCHES, Draws, FactorFit, Refit
+from bayes_fvc.integration.arrays import NUMPY, log_dot
+from bayes_fvc.integration.factor import (
     Factor,
     Pairing,
     count_draws,
     outer_draws,
     take_draws,
 )
-from bayes_fvc.inference.draws import BATCHES, Draws, FactorFit, Refit
 from bayes_fvc.threads import in_threads, parts
 
 # In natural logs. An LR has three integrals, so its error stays well under 0.01 in log10.

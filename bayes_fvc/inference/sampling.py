@@ -9,10 +9,10 @@ from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.factor import Theta, flatten, outer_draws
 from bayes_fvc.inference.draws import CHAINS, Draws
 from bayes_fvc.inference.nuts import run_nuts
 from bayes_fvc.inference.problem import GRID_TOLERANCE, Approximation, Problem
+from bayes_fvc.integration.factor import Theta, flatten, outer_draws
 
 MIN_ESS = 400
 MAX_RHAT = 1.01

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.factor import Theta, flatten, unflatten
-from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
 from bayes_fvc.inference.draws import CHAINS, Draws, FactorFit, Refit, coordinates
+from bayes_fvc.inference.hierarchy import Constants, Hierarchy
+from bayes_fvc.integration.factor import Theta, flatten, unflatten
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.fitted import SampledFit

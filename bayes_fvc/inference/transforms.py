@@ -13,7 +13,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.compile.mode import Mode
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.integration.priors import Prior
 
 _REACH_ZERO = ("HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential")
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.hierarchical import simulation
-from bayes_fvc.hierarchical.factor import Theta
-from bayes_fvc.hierarchical.hierarchy import Hierarchy
+from bayes_fvc.inference import simulation
 from bayes_fvc.inference.draws import coordinates
+from bayes_fvc.inference.hierarchy import Hierarchy
 from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.integration.factor import Theta
 from bayes_fvc.systems.specs import ModelLike, resolve
 
 

@@ -18,10 +18,10 @@ from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
 from bayes_fvc.closed_form.two_level_normal import TwoLevelNormal
 from bayes_fvc.data.reading import MEGABYTE, check_file, read_text
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.hierarchical.hierarchy import Hierarchy
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.inference.hierarchy import Hierarchy
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores

@@ -8,9 +8,9 @@ from scipy import stats
 
 import bayes_fvc as fvc
 from bayes_fvc.hierarchical import standardise
-from bayes_fvc.hierarchical.arrays import NUMPY
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.problem import Omission
+from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.systems.simulate import choose_parameters
 
 MODEL = fvc.HierarchicalLtf0()

@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 
 import bayes_fvc as fvc
-from bayes_fvc.hierarchical.arrays import NUMPY, log_dot
 from bayes_fvc.inference.draws import Draws
 from bayes_fvc.inference.ratios import Trials, WeightedDraws
+from bayes_fvc.integration.arrays import NUMPY, log_dot
 from bayes_fvc.systems.simulate import hierarchy_of
 
 LOG_RATES = np.linspace(-90, 11, 400_001)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import bayes_fvc as fvc
-from bayes_fvc.hierarchical.arrays import NUMPY
-from bayes_fvc.hierarchical.kernel_ops import MoveRows
 from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.integration.arrays import NUMPY
+from bayes_fvc.integration.kernel_ops import MoveRows
 from bayes_fvc.systems.simulate import choose_parameters
 
 

@@ -10,10 +10,10 @@ import xarray as xr
 from numba.core import event
 
 import bayes_fvc as fvc
-from bayes_fvc.hierarchical.arrays import NUMPY
 from bayes_fvc.inference import sampling
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.problem import Omission
+from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.systems.specs import resolve
 from tests.inference.latent_model import latent_model
 from tests.truths import COUNT_TRUTH, F0_TRUTH

@@ -72,14 +72,14 @@ class TensorArrays:
     def sum_by(
         self, values: Array, group: Array, rows: Array | None = None, size: Array | None = None
     ) -> Array:
-        from bayes_fvc.hierarchical.kernel_ops import MoveRows
+        from bayes_fvc.integration.kernel_ops import MoveRows
 
         rows = self.arange(group.shape[0]) if rows is None else rows
         size = group[-1] + 1 if size is None else size
         return MoveRows()(values.astype(float), rows, group, size.astype("int64"))
 
     def logsumexp(self, x: Array, axis: int | tuple[int, ...], keepdims: bool = False) -> Array:
-        from bayes_fvc.hierarchical.kernel_ops import LogSumExp
+        from bayes_fvc.integration.kernel_ops import LogSumExp
 
         for each in np.atleast_1d(axis).tolist():
             if x.type.shape[each] != 1:

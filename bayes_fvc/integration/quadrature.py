@@ -14,8 +14,8 @@ from typing import ClassVar
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays, log_dot
-from bayes_fvc.hierarchical.factor import (
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays, log_dot
+from bayes_fvc.integration.factor import (
     Data,
     Factor,
     Named,
@@ -24,7 +24,7 @@ from bayes_fvc.hierarchical.factor import (
     condition_index,
     count_draws,
 )
-from bayes_fvc.hierarchical.grid import Axis, refine, starting_nodes
+from bayes_fvc.integration.grid import Axis, refine, starting_nodes
 from bayes_fvc.threads import parts
 
 _DISTINCT = ("totals", "minutes", "condition")

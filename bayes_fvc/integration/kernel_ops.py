@@ -14,7 +14,7 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
-from bayes_fvc.hierarchical.kernels import kernel, source_key
+from bayes_fvc.integration.kernels import kernel, source_key
 
 # A term this far below the largest, in natural logs, is lost in rounding.
 _NEGLIGIBLE = -37.0

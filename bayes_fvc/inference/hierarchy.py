@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayes_fvc.data.recordings import Kind, Recordings
-from bayes_fvc.hierarchical.factor import Declaration, Factor
+from bayes_fvc.integration.factor import Declaration, Factor
 
 # Fixed once from the reference, and stored with the fit.
 type Constants = dict[str, np.ndarray]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.hierarchical.arrays import PYTENSOR_LOCK
+from bayes_fvc.integration.arrays import PYTENSOR_LOCK
 
 _POSITIVE = ("sigma", "tau", "scale", "lam", "nu", "beta", "b")
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bayes_fvc.hierarchical import normal_kernels
-from bayes_fvc.hierarchical.kernel_ops import KernelOp
+from bayes_fvc.integration import normal_kernels
+from bayes_fvc.integration.kernel_ops import KernelOp
 
 _N_LEVELS = 4
 

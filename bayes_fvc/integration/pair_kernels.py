@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_fvc.hierarchical.kernels import kernel
+from bayes_fvc.integration.kernels import kernel
 
 
 @kernel

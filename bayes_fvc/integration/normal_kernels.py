@@ -13,7 +13,7 @@ Loops are written out, because numba is slow to compile array expressions.
 
 import numpy as np
 
-from bayes_fvc.hierarchical.kernels import kernel
+from bayes_fvc.integration.kernels import kernel
 
 _LOG_TWO_PI = np.log(2 * np.pi)
 

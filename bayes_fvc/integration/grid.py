@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.arrays import Array, Arrays
+from bayes_fvc.integration.arrays import Array, Arrays
 
 MAX_NODES = 40_000
 _START_REACH, _START_STEP = 3.6, 0.9

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_fvc.hierarchical.factor import Data, Pairing
+from bayes_fvc.integration.factor import Data, Pairing
 from bayes_fvc.threads import parts
 
 KERNEL_DATA = ("centre", "scatter", "weight", "freedom", "sample", "edges", "log_scale")
@@ -22,7 +22,7 @@ class SampleEvidence:
     """Each sample's evidence about the speaker's value, with draws on the last axis."""
 
     def __init__(self, levels: list[np.ndarray], data: Data) -> None:
-        from bayes_fvc.hierarchical.normal_kernels import sample_evidence
+        from bayes_fvc.integration.normal_kernels import sample_evidence
 
         self.precision, self.pull, self.constant, self.log_marginal = sample_evidence(
             tuple(np.array(level, float, order="C") for level in levels),
@@ -41,7 +41,7 @@ class NormalPairing(Pairing):
         self.known, self.questioned = known.log_marginal, questioned.log_marginal
 
     def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from bayes_fvc.hierarchical.pair_kernels import pair_integrals
+        from bayes_fvc.integration.pair_kernels import pair_integrals
 
         exponent, scale = pair_integrals(self._known.terms(), self._questioned.terms(), x, y)
         return exponent + np.log(scale)
@@ -49,7 +49,7 @@ class NormalPairing(Pairing):
     def log_weighted_sum(
         self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        from bayes_fvc.hierarchical.pair_kernels import pair_integrals
+        from bayes_fvc.integration.pair_kernels import pair_integrals
 
         sides = self._known.terms(known_weight), self._questioned.terms(questioned_weight)
         order, total = self._order(x, y), np.empty(len(x))

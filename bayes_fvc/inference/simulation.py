@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.factor import Theta, condition_index
-from bayes_fvc.hierarchical.hierarchy import Constants, Hierarchy
+from bayes_fvc.inference.hierarchy import Constants, Hierarchy
+from bayes_fvc.integration.factor import Theta, condition_index
 
 
 def simulate(

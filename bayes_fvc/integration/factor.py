@@ -17,8 +17,8 @@ import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.hierarchical.arrays import NUMPY, Array, Arrays
-from bayes_fvc.hierarchical.priors import Prior
+from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.integration.priors import Prior
 from bayes_fvc.threads import parts
 
 type Theta = dict[str, Array]

@@ -1,0 +1,1 @@
+"""Speakers' own values integrated out: quadrature, normal algebra and the general route."""
