@@ -59,7 +59,7 @@ def read_side(
     what, parts, cut = f"the {options.name} side", {}, {}
     for number, table in given.items():
         part = reference[number]
-        recordings = table.recordings(part.kind, part.features)
+        recordings = table.recordings(part.kind, part.features, part.covariates)
         notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
         parts[number] = on_reference_terms(recordings, part, what)
         cut[number] = parts[number].take_rows(_rows_wanted(recordings, options))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -22,6 +22,7 @@ _UNITS_PER_MINUTE = {"seconds": 60.0, "words": 180.0, "rows": 1.0}
 # Durations are often rounded: two rows of 59.99 s count as two minutes.
 _DURATION_TOLERANCE = 0.005
 _PER_RECORDING = ("speaker", "recording", "condition", "occasion", "n_rows")
+_COVARIATE = "covariate_"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Recordings:
     exposure: np.ndarray  # (row,)
     extraction: str = ""
     pooled: bool = False
+    # Other columns that the model reads, each (row,): numbers, or else text.
+    covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.recording)
@@ -137,6 +140,7 @@ class Recordings:
             n_rows=n_rows[left],
             values=self.values[keep],
             exposure=self.exposure[keep],
+            covariates={name: column[keep] for name, column in self.covariates.items()},
         )
 
     def of_speakers(self, speakers: np.ndarray) -> Recordings:
@@ -178,15 +182,22 @@ class Recordings:
             name = columns.SECONDS if self.unit == "seconds" else columns.EXPOSURE_WORDS
             table[name] = self.exposure
         values = self.values.astype(int) if self.kind == "counts" else self.values
+        table |= self.covariates
         frame = pd.DataFrame(table | dict(zip(self.features, values.T, strict=True)))
         return frame.assign(**{columns.EXTRACTION: self.extraction}) if self.extraction else frame
 
     def to_dataset(self) -> xr.Dataset:
         """Return the same data with named dimensions."""
         variables = {name: ("recording_index", getattr(self, name)) for name in _PER_RECORDING}
+        # Numbered, since a column's name may not be a valid one in netCDF.
+        covariates = {
+            f"{_COVARIATE}{number}": ("row", column, {"column": name})
+            for number, (name, column) in enumerate(self.covariates.items())
+        }
         return xr.Dataset(
             {
                 **variables,
+                **covariates,
                 "values": (("row", "feature"), self.values),
                 "exposure": ("row", self.exposure),
             },
@@ -209,4 +220,11 @@ class Recordings:
             values=dataset["values"].to_numpy(),
             exposure=dataset["exposure"].to_numpy(),
             extraction=dataset.attrs["extraction"],
+            covariates={
+                column.attrs["column"]: column.to_numpy().astype(
+                    float if column.dtype.kind == "f" else str
+                )
+                for name, column in dataset.items()
+                if str(name).startswith(_COVARIATE)
+            },
         )

@@ -65,8 +65,17 @@ class Table:
             known = names.RECOMMENDED_F0_FEATURES
         return tuple(name for name in known if name in self.rows)
 
-    def recordings(self, kind: Kind, features: str | Sequence[str] | None = None) -> Recordings:
-        """Return the chosen features as arrays. For counts, `"um+uh"` is their total."""
+    def recordings(
+        self,
+        kind: Kind,
+        features: str | Sequence[str] | None = None,
+        covariates: Mapping[str, np.ndarray] | None = None,
+    ) -> Recordings:
+        """Return the chosen features as arrays. For counts, `"um+uh"` is their total.
+
+        The columns named in `covariates`, such as a reference's, are read as numbers where those
+        are numbers, and otherwise as text.
+        """
         chosen = parse_features(features) or self.default_features(kind)
         if not chosen:
             known = names.COUNT_FEATURES if kind == "counts" else names.F0_FEATURES
@@ -91,6 +100,9 @@ class Table:
             values=values,
             exposure=exposure,
             extraction=str(_text(first, names.EXTRACTION)[0]),
+            covariates={
+                name: self._covariate(name, like) for name, like in (covariates or {}).items()
+            },
         )
 
     def assumptions(self, kind: Kind) -> list[str]:
@@ -130,6 +142,14 @@ class Table:
                 refuse_first(cells, wrong, self.source, "is not a count", cure)
             total += values
         return total
+
+    def _covariate(self, name: str, like: np.ndarray) -> np.ndarray:
+        cure = "The model reads this column. Fill it in, or remove the row."
+        if like.dtype.kind == "f":
+            return numbers(self.column(name), self.source, cure)
+        cells = self.column(name).astype(str).fillna("").str.strip()
+        refuse_first(cells, (cells == "").to_numpy(), self.source, "", cure)
+        return cells.to_numpy(dtype=str)
 
     def _exposure(self, kind: Kind) -> tuple[Unit, np.ndarray]:
         if names.SECONDS in self.rows:
