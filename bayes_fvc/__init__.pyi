@@ -27,6 +27,7 @@ from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMul
 from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
 from .integration.priors import Prior as Prior
 from .parallel import workers as workers
+from .scoring import Model as Model
 from .studies.measure import metrics as metrics
 from .studies.results import Validation as Validation
 from .studies.results import load_validation as load_validation

@@ -10,7 +10,6 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import bayes_fvc as fvc
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.parallel import run_all
 from bayes_fvc.studies import validate as module
 
@@ -70,10 +69,10 @@ def test_a_cluster_gives_identical_results_though_a_worker_is_killed(alone, tmp_
 
 
 def test_tasks_that_share_a_process_do_not_mix_their_data():
-    model, design = SampledModel(fvc.HierarchicalPoisson()), fvc.design("counts", ["um"], 8)
+    model, design = fvc.HierarchicalPoisson(), fvc.design("counts", ["um"], 8)
 
     def density(seed):
-        table = fvc.simulate(model.hierarchy, design, {"rate": 5.0}, seed)
+        table = fvc.simulate(model, design, {"rate": 5.0}, seed)
         (problem,) = model.problems(fvc.read_table(table).recordings("counts"), {})
         posteriors = [problem.posterior(problem.factor.grid()) for _ in range(20)]
         return [each.evaluate(np.full((1, 3), 0.3))[0, 0] for each in posteriors]

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import cast
 
-from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.counts import EachFeatureAlone
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
-from bayes_fvc.inference.hierarchy import Hierarchy
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.systems.specs import Spec, resolve
 
@@ -40,8 +38,7 @@ class Contrast:
 
 def is_featurewise(spec: Spec) -> bool:
     """Say whether a feature's LR is the same whichever other features are fitted."""
-    model = spec.models[0]
-    return isinstance(getattr(model, "hierarchy", model), EachFeatureAlone | PoissonGamma)
+    return spec.models[0].features_alone
 
 
 def contrast_for(name: str, spec: Spec, corpus: Recordings) -> Contrast | str:
@@ -55,7 +52,7 @@ def contrast_for(name: str, spec: Spec, corpus: Recordings) -> Contrast | str:
         return "The package has no model of serially correlated replicates."
     if corpus.kind == "measurements" and name == "features":
         return "No built-in model of measurements assumes independent features."
-    own = model.hierarchy if isinstance(model, SampledModel) else _nearest(corpus)
+    own = cast(SampledModel, model) if model.has_posterior else _nearest(corpus)
     if option not in own.options() and (name != "features" or not is_featurewise(spec)):
         own = USUAL_MODEL[corpus.kind]()
         spec = resolve(own)
@@ -66,7 +63,7 @@ def contrast_for(name: str, spec: Spec, corpus: Recordings) -> Contrast | str:
     return Contrast(spec, _switched(own, option, True))
 
 
-def _for_features(own: Hierarchy, spec: Spec, corpus: Recordings) -> Contrast | str:
+def _for_features(own: SampledModel, spec: Spec, corpus: Recordings) -> Contrast | str:
     n_types = len(set(corpus.features) - {SPEECH_RATE})
     if n_types < 2:
         return "The package has no model that links words to the other features."
@@ -81,14 +78,14 @@ def _for_features(own: Hierarchy, spec: Spec, corpus: Recordings) -> Contrast | 
     return Contrast(spec, _switched(own, "correlated", True))
 
 
-def _nearest(corpus: Recordings) -> Hierarchy:
+def _nearest(corpus: Recordings) -> SampledModel:
     """Return the hierarchical model with a closed-form model's assumptions."""
     # With one condition the option changes nothing, and its default saves a compilation.
     only_one = len(corpus.conditions) == 1
     return USUAL_MODEL[corpus.kind](recording_level=False, condition_effects=only_one)
 
 
-def _switched(hierarchy: Hierarchy, option: str, value: bool) -> Spec:
+def _switched(hierarchy: SampledModel, option: str, value: bool) -> Spec:
     changes: dict = {option: value}
     plain = replace(hierarchy, priors={}, **changes)
     kept = {name: each for name, each in hierarchy.priors.items() if name in plain.default_priors()}

@@ -15,7 +15,6 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import CHAINS
 from bayes_fvc.inference.fitted import SampledFit
-from bayes_fvc.inference.model import DRAWS, SampledModel
 from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.scoring import Fitted
 
@@ -53,7 +52,7 @@ def _by_reweighting(fit: SampledFit, seed: int) -> LeftOutDensity:
     from bayes_fvc.inference.sampling import sample
 
     log_likelihoods = fit.log_likelihood()
-    problems = SampledModel(fit.hierarchy).problems(fit.reference, fit.constants)
+    problems = fit.model.problems(fit.reference, fit.constants)
     each = [psis_loo(log_likelihoods[problem.label]) for problem in problems]
     density, pareto_k = np.array(each).transpose(1, 0, 2)  # (factor, speaker)
     failed, refitted = ~(pareto_k <= MAX_PARETO_K), np.zeros(pareto_k.shape, dtype=bool)
@@ -63,7 +62,7 @@ def _by_reweighting(fit: SampledFit, seed: int) -> LeftOutDensity:
             draws = sample(
                 problem.without(np.array([speaker])),
                 np.random.SeedSequence([seed, speaker]),
-                DRAWS[fit.reference.kind],
+                fit.model.draws,
             )
         except RefusalError:  # the speaker stays marked as unreliable
             continue

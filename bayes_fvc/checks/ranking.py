@@ -20,7 +20,6 @@ from bayes_fvc.data.selection import Where
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
-from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
@@ -185,7 +184,7 @@ def _measure(sensitivity: bool, task: Task) -> _Entry:
     (row,) = run_task(task, system)
     found = [left_out_density(fit, task.settings.seed) for fit in system.fits]
     densities = [each for each in found if each is not None]
-    has_priors = all(isinstance(fit, SampledFit) for fit in system.fits)
+    has_priors = all(model.has_posterior for model in system.spec.models)
     return _Entry(
         row,
         reduce(add, densities) if len(densities) == len(found) else None,

@@ -17,8 +17,8 @@ from bayes_fvc.checks.uniformity import RANK_DRAWS, uniformity_p_values
 from bayes_fvc.data.design import design as lay_out
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.inference.draws import Constants
 from bayes_fvc.inference.fitted import SampledFit
-from bayes_fvc.inference.hierarchy import Constants, Hierarchy
 from bayes_fvc.inference.model import MIN_SPEAKERS, SampledModel
 from bayes_fvc.inference.simulation import simulate
 from bayes_fvc.integration.arrays import NUMPY
@@ -128,7 +128,9 @@ def simulation_based_calibration(
     return SimulationCalibration(resolve(model).name, ranks, cases, failures)
 
 
-def _one_corpus(hierarchy: Hierarchy, design: Recordings, seed: int, number: int) -> dict[str, Any]:
+def _one_corpus(
+    hierarchy: SampledModel, design: Recordings, seed: int, number: int
+) -> dict[str, Any]:
     rng = np.random.default_rng([seed, number])
     truth = choose_parameters(hierarchy, design, {}, rng)
     constants = hierarchy.neutral_constants(design)
@@ -139,7 +141,7 @@ def _one_corpus(hierarchy: Hierarchy, design: Recordings, seed: int, number: int
     last_of_first = len(strangers) // 2 - 1
     known, questioned = strangers.take([0]), strangers.take([-1 if number % 2 else last_of_first])
     try:
-        fit = SampledModel(hierarchy).fit(reference, int(rng.integers(2**31)), False, constants)
+        fit = hierarchy.fit(reference, int(rng.integers(2**31)), False, constants)
         only = np.zeros(1, dtype=int)
         draws = next(fit.log10_lr_draws(known, questioned, only, only, seed))
         tail = (1 - INTERVAL_LEVEL) / 2
@@ -156,7 +158,7 @@ def _one_corpus(hierarchy: Hierarchy, design: Recordings, seed: int, number: int
 
 
 def true_log10_lr(
-    hierarchy: Hierarchy,
+    hierarchy: SampledModel,
     truth: Mapping[str, Theta],
     constants: Constants,
     conditions: tuple[str, ...],
@@ -183,7 +185,7 @@ def _strangers(design: Recordings) -> Recordings:
 
 def _ranks(fit: SampledFit, truth: Mapping[str, Theta], rng: np.random.Generator) -> dict[str, int]:
     ranks = {}
-    for problem in SampledModel(fit.hierarchy).problems(fit.reference, fit.constants):
+    for problem in fit.model.problems(fit.reference, fit.constants):
         label, factor, draws = problem.label, problem.factor, fit.fits[problem.label].draws
         # Thinned, because ranks are uniform only among independent draws.
         kept = np.linspace(0, len(draws.log_prior), RANK_DRAWS, endpoint=False).astype(int)

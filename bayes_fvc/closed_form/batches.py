@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from bayes_fvc.closed_form.reference import LeftOut
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 # Bounds the memory of a block, when many samples leave nobody out.
 _LONGEST_SIDE = 32
@@ -31,10 +31,10 @@ def batches(left_out: LeftOut, n_features: int) -> list[Batch]:
         elements = len(left_out.speakers) * (n_trials + n_features) + n_features**2
         # Blocks with the same reference go together, so that it is estimated once.
         order = np.argsort(reference, kind="stable")
-        for part in parts(len(order), elements):
-            blocks = order[part]
-            row, column = np.divmod(blocks, len(questioned))
-            found.append(Batch(known[row], questioned[column], reference[blocks]))
+        for block in blocks(len(order), elements):
+            chosen = order[block]
+            row, column = np.divmod(chosen, len(questioned))
+            found.append(Batch(known[row], questioned[column], reference[chosen]))
     return found
 
 

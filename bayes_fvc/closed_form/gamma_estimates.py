@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc.closed_form.rising import digamma_rise, log_rising
-from bayes_fvc.threads import in_threads, parts
+from bayes_fvc.threads import blocks, in_threads
 
 # Each piece spans one unit of the logarithm. The terms are analytic within pi of the real axis,
 # so interpolation at ten Chebyshev nodes is good to about eleven digits.
@@ -82,7 +82,7 @@ def estimate_gamma(
         references, count = references[used], count[used]
         in_threads(
             lambda part: maximise(*curves, references[part], count[part], found[part]),
-            parts(len(found), _ELEMENTS_IN_SEARCH),
+            blocks(len(found), _ELEMENTS_IN_SEARCH),
         )
         alpha[used] = found[:, 0]
         mean[used] = np.where(np.isfinite(found[:, 0]), found[:, 1], mean[used])

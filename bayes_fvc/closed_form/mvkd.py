@@ -14,9 +14,7 @@ from bayes_fvc.closed_form.two_level import TwoLevelModel
 class Mvkd(TwoLevelModel):
     """Speakers' true means follow a normal kernel on each reference speaker's mean."""
 
-    @property
-    def name(self) -> str:
-        return "mvkd"
+    name = "mvkd"
 
     def mixture(self, estimates: Estimates, means: np.ndarray, weights: np.ndarray) -> Mixture:
         """Give each kernel the between-speaker covariance times the squared bandwidth."""

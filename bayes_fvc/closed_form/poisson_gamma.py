@@ -14,7 +14,6 @@ import numpy as np
 import xarray as xr
 
 from bayes_fvc.closed_form.gamma_estimates import GammaEstimates, estimate_gamma
-from bayes_fvc.closed_form.model import ClosedFormModel
 from bayes_fvc.closed_form.reference import (
     LeftOut,
     reference_for,
@@ -22,25 +21,21 @@ from bayes_fvc.closed_form.reference import (
     sum_by_sample,
 )
 from bayes_fvc.closed_form.rising import log_rising
-from bayes_fvc.data.recordings import Kind, Recordings
-from bayes_fvc.scoring import Evidence, Scores
-from bayes_fvc.threads import in_threads, parts
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.scoring import Evidence, Model, Scores
+from bayes_fvc.threads import blocks, in_threads
 
 # One LR takes about as long as work on this many array elements.
 _ELEMENTS_IN_LR = 20
 
 
 @dataclass(frozen=True)
-class PoissonGamma(ClosedFormModel):
+class PoissonGamma(Model):
     """Counts are Poisson at a speaker's own rate, and rates are Gamma between speakers."""
 
-    @property
-    def name(self) -> str:
-        return "poisson-gamma"
-
-    @property
-    def kind(self) -> Kind:
-        return "counts"
+    name = "poisson-gamma"
+    kind = "counts"
+    features_alone = True
 
     def fit(self, reference: Recordings, seed: int = 0, leave_out: bool = True) -> PoissonGammaFit:
         """Check `reference`. Its speakers can always be left out, and no seed is needed."""
@@ -71,7 +66,7 @@ class PoissonGammaFit:
         notes = left_out.notes()
         for feature, name in enumerate(reference.features):
             gamma = estimate_gamma(counts[feature], minutes, left_out=left_out.pairs)
-            rows = parts(len(k_x), len(k_y) * _ELEMENTS_IN_LR)
+            rows = blocks(len(k_x), len(k_y) * _ELEMENTS_IN_LR)
             in_threads(partial(score_rows, feature, gamma), rows)
             notes += _notes(name, gamma, left_out)
         return Scores(reference.features, scores, np.zeros(scores.shape[:2]), notes)

@@ -16,25 +16,18 @@ import xarray as xr
 from bayes_fvc.closed_form.batches import Batch, batches
 from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
 from bayes_fvc.closed_form.mixture import Mixture
-from bayes_fvc.closed_form.model import ClosedFormModel
 from bayes_fvc.closed_form.reference import LeftOut, reference_for, refuse_few_speakers
 from bayes_fvc.data.degeneracy import refuse_degenerate, refuse_huge
-from bayes_fvc.data.recordings import Kind, Recordings
+from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.scoring import Evidence, Scores
+from bayes_fvc.scoring import Evidence, Model, Scores
 from bayes_fvc.threads import in_threads
 
 
-class TwoLevelModel(ClosedFormModel):
+class TwoLevelModel(Model):
     """Rows within speakers, with a mixture of normal kernels for the speakers' true means."""
 
-    @property
-    @abstractmethod
-    def name(self) -> str: ...
-
-    @property
-    def kind(self) -> Kind:
-        return "measurements"
+    kind = "measurements"
 
     @abstractmethod
     def mixture(self, estimates: Estimates, means: np.ndarray, weights: np.ndarray) -> Mixture:

@@ -13,9 +13,7 @@ from bayes_fvc.closed_form.two_level import TwoLevelModel
 class TwoLevelNormal(TwoLevelModel):
     """Speakers' true means are normal about the mean of the reference speakers' means."""
 
-    @property
-    def name(self) -> str:
-        return "two-level-normal"
+    name = "two-level-normal"
 
     def mixture(self, estimates: Estimates, means: np.ndarray, weights: np.ndarray) -> Mixture:
         """Use one kernel, with the between-speaker covariance."""

@@ -14,7 +14,7 @@ from bayes_fvc.evaluation.metrics import LN_10
 from bayes_fvc.evaluation.pair_refits import Pairs, refit_pairs
 from bayes_fvc.evaluation.resampling import number_speakers
 from bayes_fvc.evaluation.scored import ScoredTrials
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 METHODS = ("logistic", "bayesian", "bi-gaussian")
 DEFAULT_METHOD = "bayesian"
@@ -64,7 +64,7 @@ class Calibration:
         if self.method != "bi-gaussian":
             return _from_line(self.method, lines, lines.coefficients @ x.T)
         ranked, drawn = ranked_trials(whole), []
-        for batch in parts(n_draws, len(ranked), VALUES_AT_ONCE):
+        for batch in blocks(n_draws, len(ranked), VALUES_AT_ONCE):
             weights = ranked.weighted_by(by_speaker[batch])
             drawn.append(warp(lines.take(batch), ranked, weights, [x] * len(weights)))
         return np.concatenate(drawn).reshape(n_draws, len(x)) / LN_10
@@ -98,7 +98,7 @@ def calibrate_leaving_pairs_out(trials: ScoredTrials, method: str = DEFAULT_METH
     log10_lr = np.empty(len(design))
     if method == "bi-gaussian":
         ranked, ends = ranked_trials(whole), np.append(starts[1:], len(design))
-        for batch in parts(len(pairs), len(ranked), VALUES_AT_ONCE):
+        for batch in blocks(len(pairs), len(ranked), VALUES_AT_ONCE):
             weights = ranked.balanced(pairs.take(batch).spared(ranked))
             xs = [design.x[a:b] for a, b in zip(starts[batch], ends[batch], strict=True)]
             ln_lr = warp(lines.take(batch), ranked, weights, xs)

@@ -18,7 +18,7 @@ from bayes_fvc.evaluation.logistic import (
     loss,
     minimise,
 )
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 # A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
 # expects the parts together to have a d' of this order, shared out among them.
@@ -149,7 +149,7 @@ def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
         # tilt leaves without a minimum is done over on all the trials.
         linear = np.tile(gradient(design) - gradient(trials), (count, 1))
         todo = np.flatnonzero(~solved)
-        for batch in parts(len(todo), len(trials), VALUES_AT_ONCE):
+        for batch in blocks(len(todo), len(trials), VALUES_AT_ONCE):
             rows = todo[batch]
             found[rows], hessian[rows], solved[rows] = minimise(
                 trials,

@@ -33,7 +33,7 @@ from bayes_fvc.evaluation.logistic import (
     inverse,
     minimise,
 )
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 # Two answers agree when no ln LR of the pair can differ by more: 0.002 in log10.
 _AGREEMENT = 0.005
@@ -81,7 +81,7 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
         sample = design if 2 * size >= len(design) else whole.thinned(size, np.abs(whole.ln_lr))
         sample_sums = None if sample is design else refitter.derivative_sums(sample)
         settled = np.zeros(len(pairs), dtype=bool)
-        for batch in parts(len(todo), 10 + whole.hessian.size, _TERMS_AT_ONCE):
+        for batch in blocks(len(todo), 10 + whole.hessian.size, _TERMS_AT_ONCE):
             chosen = todo[batch]
             found, new, converged = refitter.refit(
                 pairs.take(chosen), sample, sample_sums, coefficients[chosen], tolerance[chosen]
@@ -172,7 +172,7 @@ class _Refitter:
             linear = missed[:, 0] - missed[:, 1:] @ whole.coefficients
 
         results = []
-        for batch in parts(len(pairs), len(sample), VALUES_AT_ONCE):
+        for batch in blocks(len(pairs), len(sample), VALUES_AT_ONCE):
             weights = class_weight[batch] @ sample.by_class
             weights *= pairs.take(batch).spared(sample)
             result = minimise(
@@ -231,7 +231,7 @@ class _SumsWithout:
     def _add_up(self, trials: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         """Add each trial's terms to every group in its column of `groups`."""
         sums = np.zeros((n_groups, self.n_terms))
-        for batch in parts(len(trials), self.n_terms, _TERMS_AT_ONCE):
+        for batch in blocks(len(trials), self.n_terms, _TERMS_AT_ONCE):
             chosen = self.design.take(trials[batch])
             weights = np.repeat(chosen.stands_for, len(groups))
             starts = np.arange(len(chosen) + 1) * len(groups)

@@ -63,8 +63,8 @@ def raw_scores(fits: Sequence[Fitted], trials: TrialSet) -> Outcome:
     return Outcome(
         position=np.arange(len(trials.x)),
         scored=ScoredTrials(*trials.speaker_numbers(), log10_lr),
-        parts=tuple(part for scores in each for part in scores.parts),
-        owner=np.repeat(np.arange(len(each)), [len(scores.parts) for scores in each]),
+        parts=tuple(part for scores in each for part in scores.names),
+        owner=np.repeat(np.arange(len(each)), [len(scores.names) for scores in each]),
         mcse=np.sqrt(sum(scores.mcse[trials.x, trials.y] ** 2 for scores in each)),
         notes=tuple(note for scores in each for note in scores.notes),
         calibrated=np.full(len(trials.x), np.nan),

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.inference.draws import Constants
+from bayes_fvc.inference.model import FactorSimulator, SampledModel
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
 from bayes_fvc.integration.factor import Factor, Named
 from bayes_fvc.integration.quadrature import QuadratureFactor
@@ -14,10 +15,11 @@ from bayes_fvc.integration.quadrature import QuadratureFactor
 _LEAST_VARIANCE = 1e-8
 
 
-class EachFeatureAlone(Hierarchy, Factor):
+class EachFeatureAlone(SampledModel, Factor):
     """Counts in which every feature follows the same factor, with parameters of its own."""
 
     kind = "counts"
+    features_alone = True
 
     def factors(self, features: tuple[str, ...]) -> dict[str, Factor]:
         return dict.fromkeys(features, self)

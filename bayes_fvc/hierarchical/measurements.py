@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +13,8 @@ from bayes_fvc.data.columns import F0_FEATURES, RECOMMENDED_F0_FEATURES
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical import standardise
-from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.inference.draws import Constants
+from bayes_fvc.inference.model import FactorSimulator, SampledModel
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
 from bayes_fvc.integration.factor import (
     Data,
@@ -30,7 +31,7 @@ from bayes_fvc.integration.normal_pairing import (
     SampleEvidence,
     layouts,
 )
-from bayes_fvc.integration.priors import Prior
+from bayes_fvc.integration.priors import NO_OPTION, Prior
 
 MAX_FEATURES = 16
 _LABEL = "measurements"
@@ -64,10 +65,13 @@ class Levels:
         return Levels(**repeated)
 
 
-class MeasurementModel(Hierarchy, Factor):
+@dataclass(frozen=True, kw_only=True)
+class MeasurementModel(SampledModel, Factor):
     """Extend this with `default_priors` and `levels`."""
 
     kind = "measurements"
+    # These models have many more parameters than those of counts, each with its own R-hat.
+    draws: int = field(default=1000, metadata=NO_OPTION)
 
     @abstractmethod
     def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:

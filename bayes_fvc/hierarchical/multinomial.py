@@ -22,7 +22,8 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical.counts import gamma_shape, log_rising, with_columns
 from bayes_fvc.hierarchical.poisson import CountLevels, HierarchicalPoisson
-from bayes_fvc.inference.hierarchy import Constants, FactorSimulator, Hierarchy
+from bayes_fvc.inference.draws import Constants
+from bayes_fvc.inference.model import FactorSimulator, SampledModel
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
 from bayes_fvc.integration.factor import Factor, Named
 from bayes_fvc.integration.priors import Prior
@@ -153,7 +154,7 @@ class RateAndPreference(CountLevels, QuadratureFactor):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HierarchicalMultinomial(CountLevels, Hierarchy):
+class HierarchicalMultinomial(CountLevels, SampledModel):
     """A rate of hesitation and a preference among two or more types."""
 
     name = "hierarchical-multinomial"

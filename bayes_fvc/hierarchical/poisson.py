@@ -23,12 +23,12 @@ from bayes_fvc.hierarchical.counts import (
     log_rising,
 )
 from bayes_fvc.integration.arrays import Array, Arrays
-from bayes_fvc.integration.factor import Declaration, Named
-from bayes_fvc.integration.priors import Prior
+from bayes_fvc.integration.factor import Named
+from bayes_fvc.integration.priors import Prior, WithPriors
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountLevels(Declaration):
+class CountLevels(WithPriors):
     """The options that both count models share."""
 
     recording_level: bool = True
@@ -36,6 +36,7 @@ class CountLevels(Declaration):
     condition_effects: bool = True
 
 
+@dataclass(frozen=True, kw_only=True)
 class HierarchicalPoisson(CountLevels, CountModel):
     """Speaker, recording and optional period levels, for any count features."""
 

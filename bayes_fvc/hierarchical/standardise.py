@@ -9,7 +9,7 @@ import numpy as np
 from bayes_fvc.data.columns import LOG_SCALE_FEATURES, LONG_TAILED_FEATURES
 from bayes_fvc.data.degeneracy import refuse_degenerate
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.inference.hierarchy import Constants
+from bayes_fvc.inference.draws import Constants
 
 # With its knee this far below the typical value, asinh is the log, except that it survives a zero.
 _LOG_KNEE = 0.05

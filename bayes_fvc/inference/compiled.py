@@ -15,12 +15,11 @@ from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode
 from pytensor.graph import clone_replace, graph_inputs, graph_replace
 
-from bayes_fvc.inference.draws import Coords
 from bayes_fvc.inference.native import Call, NativeFunction
 from bayes_fvc.inference.rewrites import fixed_inputs, simplified
 from bayes_fvc.inference.transforms import declare
 from bayes_fvc.integration.arrays import TENSOR
-from bayes_fvc.integration.factor import Data, Factor, Theta, unflatten
+from bayes_fvc.integration.factor import Coords, Data, Factor, Theta, unflatten
 
 _compiled: dict[tuple[type, str], CompiledFactor] = {}
 

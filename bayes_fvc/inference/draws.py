@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.integration.factor import Theta
 
-type Coords = dict[str, list[str]]
+# Fixed once from the reference, and stored with the fit.
+type Constants = dict[str, np.ndarray]
 
 CHAINS = 4
 # Consecutive draws form batches, whose spread gives a Monte Carlo error that allows for
@@ -48,13 +48,3 @@ class FactorFit:
 
     draws: Draws
     refits: tuple[Refit, ...] = ()
-
-
-def coordinates(view: Recordings) -> Coords:
-    """Label the dims that priors may have, for the values that a factor models."""
-    features = view.features
-    return {
-        "condition": list(view.conditions),
-        "feature": list(features),
-        "feature_pair": [f"{a} on {b}" for at, a in enumerate(features) for b in features[:at]],
-    }

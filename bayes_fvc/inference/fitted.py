@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,16 @@ import xarray as xr
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference import storage
-from bayes_fvc.inference.draws import Draws, FactorFit, Refit
-from bayes_fvc.inference.hierarchy import Constants, Hierarchy
+from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
 from bayes_fvc.inference.ratios import Trials, WeightedDraws, by_posterior
 from bayes_fvc.inference.simulation import simulate
 from bayes_fvc.integration.factor import count_draws
 from bayes_fvc.progress import track
 from bayes_fvc.scoring import Evidence, Scores
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
+
+if TYPE_CHECKING:
+    from bayes_fvc.inference.model import SampledModel
 
 PRIOR_POWERS = (0.8, 1.25)
 _LN_10 = np.log(10)
@@ -31,7 +33,7 @@ _INTERVAL_DRAWS = 2000
 class SampledFit:
     """The draws of every factor, which are independent, so their log LRs add."""
 
-    hierarchy: Hierarchy
+    model: SampledModel
     reference: Recordings
     constants: Constants
     fits: dict[str, FactorFit]
@@ -53,7 +55,7 @@ class SampledFit:
                 if isinstance(source, Refit):
                     left_out[chosen] = np.maximum(left_out[chosen], max(len(source.left_out), 1))
         return Scores(
-            (self.hierarchy.name,),
+            (self.model.name,),
             log_lr.reshape(*shape, 1) / _LN_10,
             np.sqrt(variance).reshape(shape) / _LN_10,
             _refit_notes(left_out),
@@ -64,7 +66,7 @@ class SampledFit:
     ) -> Iterator[np.ndarray]:
         """Yield the log10 LR under single draws, as (trial, draw), for one block after another."""
         rng = np.random.default_rng(seed)
-        for block in track(parts(len(x), _INTERVAL_DRAWS, 8_000_000), "Intervals"):
+        for block in track(blocks(len(x), _INTERVAL_DRAWS, 8_000_000), "Intervals"):
             total = np.zeros((len(x[block]), _INTERVAL_DRAWS))
             for label, trials in self._trials(known, questioned, x[block], y[block]):
                 for chosen, draws, _ in self._draws(label, trials):
@@ -96,14 +98,12 @@ class SampledFit:
         for label, fit in self.fits.items():
             draw = rng.integers(count_draws(fit.draws.theta))
             theta[label] = {name: values[draw] for name, values in fit.draws.theta.items()}
-        return simulate(
-            self.hierarchy, theta, design, rng, self.constants, self.reference.conditions
-        )
+        return simulate(self.model, theta, design, rng, self.constants, self.reference.conditions)
 
     def log_likelihood(self) -> dict[str, np.ndarray]:
         """Return each factor's (draw, speaker) log density. Their sum is on the table's scale."""
         reference = self.reference
-        by_row = self.hierarchy.log_jacobian(reference, self.constants)
+        by_row = self.model.log_jacobian(reference, self.constants)
         jacobian = np.bincount(reference.speaker_index[reference.row_recording], by_row)
         return {
             label: fit.draws.log_likelihood + jacobian / len(self.fits)
@@ -133,14 +133,14 @@ class SampledFit:
             raise RefusalError(
                 "This fit was made without leave-out, so it cannot score its own speakers."
             )
-        views = [self.hierarchy.encode(side, self.constants) for side in (known, questioned)]
+        views = [self.model.encode(side, self.constants) for side in (known, questioned)]
         for label in self.fits:
             yield label, Trials(views[0][label], views[1][label], positions[0], positions[1], x, y)
 
     def _draws(
         self, label: str, trials: Trials
     ) -> Iterator[tuple[np.ndarray, WeightedDraws, Draws | Refit]]:
-        factor = self.hierarchy.factors(self.reference.features)[label]
+        factor = self.model.factors(self.reference.features)[label]
         for chosen, source in by_posterior(self.fits[label], trials):
             draws = WeightedDraws(factor, self.reference.conditions, source, trials.take(chosen))
             yield chosen, draws, source
@@ -148,7 +148,7 @@ class SampledFit:
     def _by_feature(self, known: Recordings, questioned: Recordings) -> dict[str, float]:
         """Score each feature alone, for a model in which they share one factor."""
         only, by_feature = np.zeros(1, dtype=int), {}
-        for feature, alone in self.hierarchy.margins(self.reference, self.constants).items():
+        for feature, alone in self.model.margins(self.reference, self.constants).items():
             ((label, trials),) = self._trials(known, questioned, only, only)
             draws = WeightedDraws(alone, self.reference.conditions, self.fits[label].draws, trials)
             by_feature[feature] = float(draws.log_lr()[0].item() / _LN_10)

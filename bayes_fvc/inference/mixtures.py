@@ -16,7 +16,7 @@ from bayes_fvc.inference.problem import Approximation, Omission, Problem
 from bayes_fvc.inference.sampling import REFIT_MAX_RHAT, sample
 from bayes_fvc.inference.weights import unreliable
 from bayes_fvc.integration.arrays import NUMPY
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 # The variance of a speaker's log likelihood is about the squared distance, in posterior standard
 # deviations, by which leaving them out moves the posterior. Chains do not cross much wider gaps.
@@ -104,7 +104,7 @@ class _Mixture:
 def _omitted(pairs: np.ndarray, log_likelihood: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield the pairs' (pair, draw) log likelihoods, a block at a time."""
     by_speaker = log_likelihood.T.astype(float, order="C")
-    for block in parts(len(pairs), len(log_likelihood)):
+    for block in blocks(len(pairs), len(log_likelihood)):
         first, second = pairs[block].T
         yield block, by_speaker[first] + by_speaker[second] * (first != second)[:, None]
 

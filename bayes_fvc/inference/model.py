@@ -1,93 +1,174 @@
-"""A hierarchical model behind the interface that validation and casework use."""
+"""The base of every model that has a posterior."""
 
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
 
-from bayes_fvc.data.recordings import Kind, Recordings
-from bayes_fvc.errors import RefusalError
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.inference import storage
-from bayes_fvc.inference.draws import FactorFit, coordinates
+from bayes_fvc.inference.draws import CHAINS, Constants, FactorFit
 from bayes_fvc.inference.fitted import SampledFit
-from bayes_fvc.inference.hierarchy import Constants, Hierarchy
+from bayes_fvc.integration.factor import Factor, coordinates
+from bayes_fvc.integration.priors import NO_OPTION, WithPriors
 from bayes_fvc.progress import track
+from bayes_fvc.scoring import Model
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.problem import Problem
 
 MIN_SPEAKERS = 5
-# Draws a chain. Models of measurements have many more parameters, each with its own R-hat.
-DRAWS = {"counts": 500, "measurements": 1000}
+# Fewer draws in all cannot pass the diagnostics, and more would not fit in memory.
+_FEWEST_DRAWS, _MOST_DRAWS = 500, 100_000
+# Draws the values of one factor, by its label, for a design.
+type FactorSimulator = Callable[[str, Recordings], np.ndarray]
 
 
-@dataclass(frozen=True)
-class SampledModel:
-    """Fits each factor of a hierarchy with NUTS."""
+@dataclass(frozen=True, kw_only=True)
+class SampledModel(WithPriors, Model):
+    """A model whose features divide among independent factors, each sampled with NUTS."""
 
-    hierarchy: Hierarchy
+    has_posterior = True
+    draws: int = field(default=500, metadata=NO_OPTION)  # in each chain
+    chains: int = field(default=CHAINS, metadata=NO_OPTION)
 
-    @property
-    def name(self) -> str:
-        return self.hierarchy.name
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        draws, chains = self.draws, self.chains
+        if not (
+            all(isinstance(each, int | np.integer) for each in (draws, chains))
+            and chains >= 2
+            and draws >= 100
+            and _FEWEST_DRAWS <= draws * chains <= _MOST_DRAWS
+        ):
+            raise RefusalError(
+                f"A fit cannot have {chains} chains of {draws} draws. Its diagnostics need at "
+                f"least 2 chains of 100 draws, and {_FEWEST_DRAWS} to {_MOST_DRAWS:,} draws in all."
+            )
 
-    @property
-    def kind(self) -> Kind:
-        return self.hierarchy.kind
+    def __str__(self) -> str:
+        options = [f"  {name} = {value}" for name, value in self.options().items()]
+        priors = [f"  {name} ~ {prior!r}" for name, prior in self.priors_in_force().items()]
+        return "\n".join([self.name, *options, *priors])
+
+    @abstractmethod
+    def factors(self, features: tuple[str, ...]) -> dict[str, Factor]:
+        """Return the independent factors, by label."""
+
+    @abstractmethod
+    def encode(self, recordings: Recordings, constants: Constants) -> dict[str, Recordings]:
+        """Return each factor's view of the recordings: the values that it models."""
+
+    def assemble(
+        self, simulate: FactorSimulator, design: Recordings, constants: Constants
+    ) -> np.ndarray:
+        """Simulate every factor, and turn the results into (row, feature) values."""
+        raise NotImplementedError
+
+    def constants(self, reference: Recordings) -> Constants:
+        """Return what `encode` must hold fixed."""
+        return {}
+
+    def neutral_constants(self, design: Recordings) -> Constants:
+        """Return constants under which `encode` rescales nothing, for simulation from priors."""
+        return {}
+
+    def margins(self, reference: Recordings, constants: Constants) -> dict[str, Factor]:
+        """Return a factor that sees each feature alone, if the features share one factor."""
+        return {}
+
+    def log_jacobian(self, recordings: Recordings, constants: Constants) -> np.ndarray:
+        """Return each row's log Jacobian of `encode`, which puts densities on the table's scale."""
+        return np.zeros(len(recordings.values))
 
     def settings(self) -> dict[str, Any]:
-        return self.hierarchy.settings()
+        sampling = self._changed({"draws": self.draws, "chains": self.chains})
+        return super().settings() | {"options": self.options() | sampling}
+
+    def title(self) -> str:
+        changed = self._changed(self.settings()["options"])
+        listed = ",".join(f"{name}={str(value).lower()}" for name, value in changed.items())
+        return f"{self.name}:{listed}" if changed else self.name
+
+    def configured(self, options: Mapping[str, Any], priors: Mapping[str, Any]) -> Self:
+        known = self.options() | {"draws": self.draws, "chains": self.chains}
+        for name, value in options.items():
+            if name not in known:
+                raise RefusalError(f"{self.name} has no option '{name}'. {suggest(name, known)}")
+            if any(
+                isinstance(value, each) != isinstance(known[name], each) for each in (bool, str)
+            ):
+                example = str(known[name]).lower()
+                raise RefusalError(
+                    f"The option '{name}' takes a value like {example}, not {value!r}."
+                )
+        return replace(self, priors={**self.priors, **priors}, **options)
 
     def fit(
         self,
         reference: Recordings,
-        seed: int,
+        seed: int = 0,
         leave_out: bool = True,
         constants: Constants | None = None,
     ) -> SampledFit:
         """Sample every factor. Pass another fit's `constants` to keep its standardisation."""
-        from bayes_fvc.inference.leave_out import refits_for
-        from bayes_fvc.inference.sampling import sample
-
         if len(reference.speakers) < MIN_SPEAKERS:
             raise RefusalError(
                 f"{self.name} needs at least {MIN_SPEAKERS} reference speakers, and there are "
                 f"{len(reference.speakers)}. Add speakers."
             )
-        constants = self.hierarchy.constants(reference) if constants is None else constants
-        fits = {}
-        for problem in track(self.problems(reference, constants), f"Sampling {self.name}"):
+        constants = self.constants(reference) if constants is None else constants
+        views, fits = self.encode(reference.by_speaker(), constants), {}
+        for label, factor in track(
+            list(self.factors(reference.features).items()), f"Sampling {self.name}"
+        ):
             # Seeded by label, so a feature's draws do not depend on which others are chosen.
-            main, refits = np.random.SeedSequence([seed, zlib.crc32(problem.label.encode())]).spawn(
-                2
-            )
-            start = problem.approximate()
-            draws = sample(problem, main, DRAWS[self.kind], start=start)
-            fits[problem.label] = FactorFit(
-                draws, refits_for(problem, start, draws, refits) if leave_out else ()
-            )
-        return SampledFit(self.hierarchy, reference, constants, fits, leave_out)
+            own = np.random.SeedSequence([seed, zlib.crc32(label.encode())])
+            fits[label] = self.fit_factor(label, factor, views[label], own, leave_out)
+        return SampledFit(self, reference, constants, fits, leave_out)
 
-    def problems(self, reference: Recordings, constants: Constants) -> list[Problem]:
-        """Return each factor with its data. `Problem.pymc_model` gives the plain PyMC model."""
+    def fit_factor(
+        self,
+        label: str,
+        factor: Factor,
+        view: Recordings,
+        seed: np.random.SeedSequence,
+        leave_out: bool,
+    ) -> FactorFit:
+        """Sample one factor on its view of the reference, whose samples are the speakers."""
+        # These load PyMC, which scoring has no time for.
+        from bayes_fvc.inference.leave_out import refits_for
+        from bayes_fvc.inference.sampling import sample
+
+        problem, (main, refits) = self.problem(label, factor, view), seed.spawn(2)
+        start = problem.approximate()
+        draws = sample(problem, main, self.draws, start=start)
+        return FactorFit(draws, refits_for(problem, start, draws, refits) if leave_out else ())
+
+    def problem(self, label: str, factor: Factor, view: Recordings) -> Problem:
+        """Return what the sampler takes for one factor."""
         from bayes_fvc.inference.problem import Problem
 
-        factors = self.hierarchy.factors(reference.features)
-        return [
-            Problem(
-                label,
-                factors[label],
-                factors[label].observe(view, reference.conditions),
-                coordinates(view),
-                len(reference.speakers),
-            )
-            for label, view in self.hierarchy.encode(reference.by_speaker(), constants).items()
-        ]
+        data = factor.observe(view, view.conditions)
+        return Problem(label, factor, data, coordinates(view), len(view.speakers))
+
+    def problems(self, reference: Recordings, constants: Constants) -> list[Problem]:
+        """Return each factor with its data."""
+        views = self.encode(reference.by_speaker(), constants)
+        factors = self.factors(reference.features)
+        return [self.problem(label, factor, views[label]) for label, factor in factors.items()]
 
     def restore(self, reference: Recordings, tree: xr.DataTree) -> SampledFit:
-        constants, fits, leave_out = storage.from_tree(self.hierarchy, reference, tree)
-        return SampledFit(self.hierarchy, reference, constants, fits, leave_out)
+        return SampledFit(self, reference, *storage.from_tree(self, reference, tree))
+
+    def _changed(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Keep the values that are not their fields' defaults."""
+        usual = self.__dataclass_fields__
+        return {name: value for name, value in values.items() if value != usual[name].default}

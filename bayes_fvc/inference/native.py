@@ -27,7 +27,7 @@ from pytensor.link.numba.linker import NumbaLinker
 
 from bayes_fvc.inference.rewrites import FOR_NUMBA
 from bayes_fvc.integration.kernels import kernel, source_key
-from bayes_fvc.threads import in_threads, parts
+from bayes_fvc.threads import blocks, in_threads
 
 _DOUBLES = numba.types.CPointer(numba.double)
 # nutpie's: the number of parameters, the point, the gradient, the log density, and our table.
@@ -182,7 +182,7 @@ class Call:
                 start = target + row * rows.strides[0]
                 entry(self.size, source + 8 * row * self.size, start + 8, start, given)
 
-        in_threads(fill, parts(len(points), 1, _POINTS_IN_PART))
+        in_threads(fill, blocks(len(points), 1, _POINTS_IN_PART))
         return rows
 
     @cached_property

@@ -12,9 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.compiled import Posterior, compiled, pymc_model
-from bayes_fvc.inference.draws import Coords
 from bayes_fvc.integration.arrays import NUMPY, PYTENSOR_LOCK
-from bayes_fvc.integration.factor import Data, Factor
+from bayes_fvc.integration.factor import Coords, Data, Factor
 
 # The quadrature error allowed in one speaker's natural log density, at the posterior's edges.
 GRID_TOLERANCE = 0.01

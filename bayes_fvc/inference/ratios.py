@@ -17,7 +17,7 @@ from bayes_fvc.integration.factor import (
     outer_draws,
     take_draws,
 )
-from bayes_fvc.threads import in_threads, parts
+from bayes_fvc.threads import blocks, in_threads
 
 # In natural logs. An LR has three integrals, so its error stays well under 0.01 in log10.
 _GRID_TOLERANCE = 0.003
@@ -101,7 +101,7 @@ class WeightedDraws:
         held = 2 * min(self._width * edges[1], _NUMBERS_AT_ONCE) + _NUMBERS_A_TRIAL * sums.shape[3]
         in_threads(add_batch, range(BATCHES), most=max(_NUMBERS_IN_ALL // held, 2))
         log_lr, variance = np.empty((2, *sums.shape[2:]))
-        for block in parts(sums.shape[3], 2 * BATCHES):
+        for block in blocks(sums.shape[3], 2 * BATCHES):
             totals = NUMPY.logsumexp(sums[..., block], axis=1, keepdims=True)
             numerator_share, denominator_share = np.exp(sums[..., block] - totals)
             log_lr[:, block] = totals[0, 0] - totals[1, 0]
@@ -131,7 +131,7 @@ class WeightedDraws:
         return np.where(speaker[:, None] >= 0, -log_likelihood.T[speaker].astype(float), 0.0)
 
     def _pairings(self, start: int, stop: int) -> Iterator[tuple[slice, Pairing]]:
-        for block in parts(stop - start, self._width, _NUMBERS_AT_ONCE):
+        for block in blocks(stop - start, self._width, _NUMBERS_AT_ONCE):
             draws = slice(start + block.start, min(start + block.stop, stop))
             yield draws, self._factor.pairing(take_draws(self._theta, draws), *self._sides)
 

@@ -9,12 +9,12 @@ import numpy as np
 import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.inference.draws import CHAINS, Draws, FactorFit, Refit, coordinates
-from bayes_fvc.inference.hierarchy import Constants, Hierarchy
+from bayes_fvc.inference.draws import CHAINS, Constants, Draws, FactorFit, Refit
 from bayes_fvc.integration.factor import Theta, flatten, unflatten
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.fitted import SampledFit
+    from bayes_fvc.inference.model import SampledModel
 
 _SAMPLE = ("chain", "draw")
 
@@ -62,21 +62,20 @@ def to_tree(fit: SampledFit) -> xr.DataTree:
 
 
 def from_tree(
-    hierarchy: Hierarchy, reference: Recordings, tree: xr.DataTree
+    model: SampledModel, reference: Recordings, tree: xr.DataTree
 ) -> tuple[Constants, dict[str, FactorFit], bool]:
     """Reverse `to_tree`, giving the constants, the fits, and whether speakers can be left out."""
     constants = {str(name): array.to_numpy() for name, array in tree["constants"].data_vars.items()}
     notes, posterior = json.loads(tree["factors"].attrs["json"]), tree["posterior"].to_dataset()
-    views, fits = hierarchy.encode(reference, constants), {}
-    for number, (label, factor) in enumerate(hierarchy.factors(reference.features).items()):
+    views, fits = model.encode(reference, constants), {}
+    for number, (label, factor) in enumerate(model.factors(reference.features).items()):
         by_factor = tree["factors"].to_dataset().sel(factor=label)
-        log_prior, coords = by_factor["log_prior"].to_numpy().ravel(), coordinates(views[label])
-        theta = {}
-        for name, prior in factor.priors_in_force().items():
-            shape = (len(log_prior), *(len(coords[dim]) for dim in prior.dims))
+        log_prior, theta = by_factor["log_prior"].to_numpy().ravel(), {}
+        for name, coords in factor.parameters(views[label]).items():
+            shape = (len(log_prior), *map(len, coords.values()))
             theta[name] = np.zeros(shape)
             if name in posterior:
-                others = set(posterior[name].dims) - {*_SAMPLE, *prior.dims}
+                others = set(posterior[name].dims) - {*_SAMPLE, *coords}
                 chosen = posterior[name].sel(dict.fromkeys(others, label))
                 theta[name] = np.ascontiguousarray(chosen.to_numpy().reshape(shape))
         stats = tree["sample_stats"].to_dataset().sel(factor=label)
@@ -94,8 +93,8 @@ def from_tree(
 
 
 def _posterior(fit: SampledFit) -> xr.Dataset:
-    factors = fit.hierarchy.factors(fit.reference.features)
-    views = fit.hierarchy.encode(fit.reference, fit.constants)
+    factors = fit.model.factors(fit.reference.features)
+    views = fit.model.encode(fit.reference, fit.constants)
     owners: dict[str, list[str]] = {}
     for label, each in fit.fits.items():
         for name in each.draws.theta:
@@ -105,12 +104,9 @@ def _posterior(fit: SampledFit) -> xr.Dataset:
         values = _stacked([fit.fits[label].draws.theta[name] for label in labels])
         if not values.any():  # the effect of the only condition, which has no R-hat
             continue
-        dims, coords = (
-            factors[labels[0]].priors_in_force()[name].dims,
-            coordinates(views[labels[0]]),
-        )
+        labelled = dict(factors[labels[0]].parameters(views[labels[0]])[name])
+        dims = tuple(labelled)
         across = dim_of.setdefault(tuple(labels), f"{name}_factor")
-        labelled = {dim: coords[dim] for dim in dims}
         if len(fit.fits) == 1:
             variables[name] = xr.DataArray(values[..., 0], labelled, (*_SAMPLE, *dims))
         else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 type Array = Any  # a NumPy array or a PyTensor variable
 type Arrays = NumPyArrays | TensorArrays
@@ -102,7 +102,7 @@ def log_dot(left: np.ndarray, right: np.ndarray, x: np.ndarray, y: np.ndarray) -
     sums = product[x, y]
     underflowed = np.flatnonzero(sums < 1e-280)
     result = np.log(np.maximum(sums, 1e-280)) + left_peak[x] + right_peak[y]
-    for block in parts(len(underflowed), left.shape[1]):
+    for block in blocks(len(underflowed), left.shape[1]):
         pairs = underflowed[block]
         result[pairs] = NUMPY.logsumexp(left[x[pairs]] + right[y[pairs]], axis=1)
     return result

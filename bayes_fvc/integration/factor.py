@@ -1,4 +1,4 @@
-"""What inference needs from one independent part of a hierarchical model.
+"""What inference needs from one independent factor of a hierarchical model.
 
 `theta` holds the population parameters, each with a leading axis of draws. m is the density of
 one speaker's rows given `theta`, with every latent value integrated out.
@@ -8,56 +8,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from math import prod
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
-from bayes_fvc.integration.priors import Prior
-from bayes_fvc.threads import parts
+from bayes_fvc.integration.priors import WithPriors
+from bayes_fvc.threads import blocks
 
 type Theta = dict[str, Array]
 type Data = dict[str, Array]
+type Coords = dict[str, list[str]]
 type Named = SimpleNamespace
-
-
-@dataclass(frozen=True, kw_only=True)
-class Declaration(ABC):
-    """Options, as fields, and priors. `priors` changes any of `default_priors` by name."""
-
-    priors: Mapping[str, Prior | Mapping[str, Any]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.priors_in_force()
-
-    @abstractmethod
-    def default_priors(self) -> dict[str, Prior]:
-        """Return the priors of the population parameters."""
-
-    def priors_in_force(self) -> dict[str, Prior]:
-        """Return the default priors with the user's changes."""
-        priors = self.default_priors()
-        for name, change in self.priors.items():
-            if name not in priors:
-                raise RefusalError(f"This model has no prior '{name}'. {suggest(name, priors)}")
-            priors[name] = priors[name].changed(name, change)
-        return priors
-
-    def options(self) -> dict[str, Any]:
-        """Return every field but the priors."""
-        return {
-            each.name: getattr(self, each.name) for each in fields(self) if each.name != "priors"
-        }
-
-    def settings(self) -> dict[str, Any]:
-        """Return the options and priors in force, as a model file gives them."""
-        priors = {name: prior.settings() for name, prior in self.priors_in_force().items()}
-        return {"options": self.options(), "priors": priors}
 
 
 class Pairing(ABC):
@@ -75,7 +40,7 @@ class Pairing(ABC):
     ) -> np.ndarray:
         """Return the log of m(x, y) summed over draws, under log weights for each side."""
         total = np.empty(len(x))
-        for block in parts(len(x), self.known.shape[1], elements=50_000):
+        for block in blocks(len(x), self.known.shape[1], elements=50_000):
             terms = self.log_joint(x[block], y[block])
             terms += known_weight[x[block]]
             terms += questioned_weight[y[block]]
@@ -83,8 +48,16 @@ class Pairing(ABC):
         return total
 
 
-class Factor(Declaration):
-    """A part of a model with parameters of its own, which is sampled and averaged on its own."""
+class Factor(WithPriors):
+    """An integrated form with parameters of its own, which is sampled and averaged on its own."""
+
+    def parameters(self, view: Recordings) -> dict[str, Coords]:
+        """Return the dims of each population parameter, with their labels."""
+        coords = coordinates(view)
+        return {
+            name: {dim: coords[dim] for dim in prior.dims}
+            for name, prior in self.priors_in_force().items()
+        }
 
     @abstractmethod
     def observe(self, recordings: Recordings, conditions: Sequence[str]) -> Data:
@@ -119,6 +92,16 @@ class Factor(Declaration):
     def numbers_per_draw(self, data: Data) -> int:
         """Return about how many numbers `pairing` holds for each draw, to bound its memory."""
         return sum(array.size for array in data.values())
+
+
+def coordinates(view: Recordings) -> Coords:
+    """Label the dims that priors may have, for the values that a factor models."""
+    features = view.features
+    return {
+        "condition": list(view.conditions),
+        "feature": list(features),
+        "feature_pair": [f"{a} on {b}" for at, a in enumerate(features) for b in features[:at]],
+    }
 
 
 def condition_index(recordings: Recordings, conditions: Sequence[str]) -> np.ndarray:

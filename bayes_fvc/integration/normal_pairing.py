@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_fvc.integration.factor import Data, Pairing
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 KERNEL_DATA = ("centre", "scatter", "weight", "freedom", "sample", "edges", "log_scale")
 # So many questioned samples stay in the processor's cache while all the known ones pass by.
@@ -53,7 +53,7 @@ class NormalPairing(Pairing):
 
         sides = self._known.terms(known_weight), self._questioned.terms(questioned_weight)
         order, total = self._order(x, y), np.empty(len(x))
-        for block in parts(len(x), self.known.shape[1], elements=40_000):
+        for block in blocks(len(x), self.known.shape[1], elements=40_000):
             pairs = order[block]
             exponent, scale = pair_integrals(*sides, x[pairs], y[pairs])
             peak = exponent.max(axis=1)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +14,8 @@ import numpy as np
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.integration.arrays import PYTENSOR_LOCK
 
+# Marks a field that `options` leaves out.
+NO_OPTION = {"option": False}
 _POSITIVE = ("sigma", "tau", "scale", "lam", "nu", "beta", "b")
 
 
@@ -81,6 +85,44 @@ class Prior:
             function = _drawing(self.family(), tuple(self.parameters.items()), shape)
             reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
             return function()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithPriors(ABC):
+    """Options, as fields, and priors. `priors` changes any of `default_priors` by name."""
+
+    priors: Mapping[str, Prior | Mapping[str, Any]] = field(
+        default_factory=dict, metadata=NO_OPTION
+    )
+
+    def __post_init__(self) -> None:
+        self.priors_in_force()
+
+    @abstractmethod
+    def default_priors(self) -> dict[str, Prior]:
+        """Return the priors that a model file or `priors` can change."""
+
+    def priors_in_force(self) -> dict[str, Prior]:
+        """Return the default priors with the user's changes."""
+        priors = self.default_priors()
+        for name, change in self.priors.items():
+            if name not in priors:
+                raise RefusalError(f"This model has no prior '{name}'. {suggest(name, priors)}")
+            priors[name] = priors[name].changed(name, change)
+        return priors
+
+    def options(self) -> dict[str, Any]:
+        """Return the fields that shape the density, other than the priors."""
+        return {
+            each.name: getattr(self, each.name)
+            for each in fields(self)
+            if each.metadata != NO_OPTION
+        }
+
+    def settings(self) -> dict[str, Any]:
+        """Return the options and priors in force, as a model file gives them."""
+        priors = {name: prior.settings() for name, prior in self.priors_in_force().items()}
+        return {"options": self.options(), "priors": priors}
 
 
 @lru_cache

@@ -25,7 +25,7 @@ from bayes_fvc.integration.factor import (
     count_draws,
 )
 from bayes_fvc.integration.grid import Axis, refine, starting_nodes
-from bayes_fvc.threads import parts
+from bayes_fvc.threads import blocks
 
 _DISTINCT = ("totals", "minutes", "condition")
 
@@ -146,8 +146,8 @@ class QuadratureFactor(Factor):
 
         if xp is NUMPY:
             width = count_draws(theta) * np.prod([axis.z.size for axis in vars(grid).values()])
-            blocks = parts(len(data["minutes"]), int(width), elements=60_000)
-            distinct = np.concatenate([of_distinct(block) for block in blocks])
+            slices = blocks(len(data["minutes"]), int(width), elements=60_000)
+            distinct = np.concatenate([of_distinct(block) for block in slices])
         else:
             distinct = of_distinct(slice(None))
         return log_weight, xp.sum_by(distinct, data["sample"], data["which"])
@@ -202,7 +202,7 @@ class _NodePairing(Pairing):
 
     def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         joint = np.empty((len(x), self.known.shape[1]))
-        for block in parts(len(x), self._known[0].size):
+        for block in blocks(len(x), self._known[0].size):
             terms = self._known[x[block]] + self._questioned[y[block]]
             joint[block] = NUMPY.logsumexp(terms, axis=1)
         return joint

@@ -12,7 +12,6 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, fusion_figures, occasion_notes
 from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
 from bayes_fvc.evaluation.trials import make_trials, uncut_notes
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.corpus import Prepared
 from bayes_fvc.systems.settings import Settings
@@ -47,7 +46,7 @@ class Task:
         sampled = sum(
             len(part.features)
             for model, part in zip(self.prepared.spec.models, corpus, strict=True)
-            if isinstance(model, SampledModel)
+            if model.has_posterior
         )
         return _EFFORT_TO_SAMPLE * sampled + len(corpus[0].speakers) * len(corpus[0])
 

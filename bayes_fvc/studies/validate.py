@@ -13,7 +13,6 @@ import numpy as np
 from bayes_fvc.data.selection import Where
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import make_trials
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
@@ -108,7 +107,7 @@ def _check(task: Task) -> None:
     """Refuse what is bound to fail before any time goes into sampling."""
     settings, corpus = task.settings, task.prepared.corpus
     refuse_too_large(corpus[0])
-    is_sampled = all(isinstance(model, SampledModel) for model in task.prepared.spec.models)
+    is_sampled = all(model.has_posterior for model in task.prepared.spec.models)
     if task.intervals and (settings.protocol == "split" or not is_sampled):
         raise RefusalError("--intervals needs hierarchical models and the leave-pair-out protocol.")
     if not task.all_conditions:

@@ -84,7 +84,7 @@ def prepare(
     read = {
         number: read_table(source, columns)
         for number, source in enumerate(sources)
-        if spec.models[number].kind != "scores"
+        if not spec.models[number].needs_scores
     }
     if not read:
         raise RefusalError(

@@ -10,27 +10,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_fvc.data.recordings import Kind, Recordings
+from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.score_tables import TRIAL_KEY, read_trial_scores
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.scoring import Evidence, Scores
+from bayes_fvc.scoring import Evidence, Model, Scores
 
 _SWAPPED = [*TRIAL_KEY[2:], *TRIAL_KEY[:2]]
 
 
 @dataclass(frozen=True, eq=False)
-class ExternalScores:
+class ExternalScores(Model):
     """Looks trials up in a table. That its own system kept them unseen is the user's care."""
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    @property
-    def name(self) -> str:
-        return "scores"
-
-    @property
-    def kind(self) -> Kind:
-        return "scores"
+    name = "scores"
+    kind = "scores"
+    needs_scores = True
 
     @classmethod
     def read(cls, source: str | Path | pd.DataFrame) -> ExternalScores:
@@ -47,9 +43,6 @@ class ExternalScores:
 
     def restore(self, reference: Recordings, tree: xr.DataTree) -> _Lookup:
         return _Lookup(tree["scores"].to_dataset().to_dataframe(), reference)
-
-    def settings(self) -> dict[str, Any]:
-        return {}
 
 
 def featureless(layout: Recordings) -> Recordings:

@@ -20,7 +20,6 @@ from bayes_fvc.evaluation.trials import (
     uncut_notes,
 )
 from bayes_fvc.systems.corpus import Tables, prepare
-from bayes_fvc.systems.external import ExternalScores
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
 from bayes_fvc.systems.outliers import outlier_notes
 from bayes_fvc.systems.settings import Settings
@@ -82,7 +81,7 @@ def score(
             notes += outlier_notes(part, reference)
     # Another system's scores for the new recordings come from the table just given.
     fits = [
-        each.fit(fit.reference) if isinstance(each, ExternalScores) else fit
+        each.fit(fit.reference) if each.needs_scores else fit
         for each, fit in zip(prepared.spec.models, system.fits, strict=True)
     ]
     frames = []

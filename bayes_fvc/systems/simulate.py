@@ -1,7 +1,7 @@
 """Simulated corpora from a hierarchical model with chosen parameters, or with its priors."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,8 @@ import pandas as pd
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.inference import simulation
-from bayes_fvc.inference.draws import coordinates
-from bayes_fvc.inference.hierarchy import Hierarchy
 from bayes_fvc.inference.model import SampledModel
-from bayes_fvc.integration.factor import Theta
+from bayes_fvc.integration.factor import Theta, coordinates
 from bayes_fvc.systems.specs import ModelLike, resolve
 
 
@@ -42,16 +40,16 @@ def simulate(
     return frame
 
 
-def hierarchy_of(model: ModelLike) -> Hierarchy:
+def hierarchy_of(model: ModelLike) -> SampledModel:
     """Return the one hierarchical model that `model` names."""
     spec = resolve(model)
-    if len(spec.models) > 1 or not isinstance(spec.models[0], SampledModel):
+    if len(spec.models) > 1 or not spec.models[0].has_posterior:
         raise RefusalError(f"This needs one hierarchical model, and {spec.name} is not one.")
-    return spec.models[0].hierarchy
+    return cast(SampledModel, spec.models[0])
 
 
 def choose_parameters(
-    hierarchy: Hierarchy, design: Recordings, given: Mapping[str, Any], rng: np.random.Generator
+    hierarchy: SampledModel, design: Recordings, given: Mapping[str, Any], rng: np.random.Generator
 ) -> dict[str, Theta]:
     """Return each factor's parameters: as `given`, and otherwise drawn from the priors."""
     known = hierarchy.priors_in_force()

@@ -21,15 +21,13 @@ from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
-from bayes_fvc.inference.hierarchy import Hierarchy
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores
 
-type ModelLike = str | Path | Hierarchy | Model | Spec | tuple[ModelLike, ...]
+type ModelLike = str | Path | Model | Spec | tuple[ModelLike, ...]
 
-BUILT_IN: dict[str, Any] = {
-    model().name: model
+BUILT_IN: dict[str, type[Model]] = {
+    model.name: model
     for model in (
         PoissonGamma,
         Mvkd,
@@ -82,10 +80,13 @@ def resolve(model: ModelLike) -> Spec:
         return model
     if isinstance(model, tuple):
         return _fused([resolve(part) for part in model])
-    if isinstance(model, Hierarchy):
-        return Spec(_with_options(model), (SampledModel(model),))
+    if isinstance(model, Model):
+        return Spec(model.title(), (model,))
     if not isinstance(model, str | Path):
-        return Spec(model.name, (model,))
+        raise RefusalError(
+            f"{model!r} is not a model. Give a name, a file, or an object such as "
+            "bayes_fvc.HierarchicalPoisson() whose class extends bayes_fvc.Model."
+        )
     text = str(model).strip()
     if "+" in text and not Path(text).is_file():
         return resolve(tuple(text.split("+")))
@@ -94,7 +95,7 @@ def resolve(model: ModelLike) -> Spec:
     name, colon, listed = text.rpartition(":")
     if not (colon and "=" in listed):
         name, listed = text, ""
-    return resolve(_configured(_find(name, Path()), _parse_options(listed), {}))
+    return resolve(_find(name, Path()).configured(_parse_options(listed), {}))
 
 
 def rebuild(described: Sequence[Mapping[str, Any]], given: ModelLike | None) -> tuple[Model, ...]:
@@ -104,19 +105,19 @@ def rebuild(described: Sequence[Mapping[str, Any]], given: ModelLike | None) -> 
     for part in described:
         if not part["code_sha256"]:
             base = BUILT_IN[part["model"]]()
-        elif isinstance(found := by_hash.get(part["code_sha256"]), SampledModel):
-            base = found.hierarchy
+        elif part["code_sha256"] in by_hash:
+            base = by_hash[part["code_sha256"]]
         else:
             problem = "the one given is not that code" if given else "a system file holds no code"
             raise RefusalError(
                 f"This system was fitted with your own model '{part['model']}', and {problem}. "
                 "Pass the unchanged file with --model FILE.py, or fit again."
             )
-        models += resolve(_configured(base, part.get("options", {}), part.get("priors", {}))).models
+        models.append(base.configured(part.get("options", {}), part.get("priors", {})))
     return tuple(models)
 
 
-def _find(name: str, folder: Path) -> Any:
+def _find(name: str, folder: Path) -> Model:
     if name.lower().endswith(".py"):
         check_file(folder / name, MEGABYTE)
         path = (folder / name).resolve()
@@ -126,23 +127,6 @@ def _find(name: str, folder: Path) -> Any:
             f"There is no model '{name}'. {suggest(name, BUILT_IN)} Or give a .toml or .py file."
         )
     return BUILT_IN[name.lower()]()
-
-
-def _configured(model: Any, options: Mapping[str, Any], priors: Mapping[str, Any]) -> Any:
-    if not isinstance(model, Hierarchy):
-        if options or priors:
-            raise RefusalError(f"{model.name} has no options and no priors. Remove them.")
-        return model
-    known = model.options()
-    for name, value in options.items():
-        if name not in known:
-            raise RefusalError(f"{model.name} has no option '{name}'. {suggest(name, known)}")
-        if isinstance(value, bool) != isinstance(known[name], bool) or isinstance(
-            value, str
-        ) != isinstance(known[name], str):
-            example = str(known[name]).lower()
-            raise RefusalError(f"The option '{name}' takes a value like {example}, not {value!r}.")
-    return replace(model, priors={**model.priors, **priors}, **options)
 
 
 def _parse_options(listed: str) -> dict[str, Any]:
@@ -166,8 +150,8 @@ def _from_toml(path: Path) -> Spec:
         if "model" not in given:
             raise RefusalError('It names no model. Add a line such as model = "mvkd".')
         models = tuple(
-            _configured(
-                _find(name.strip(), path.parent), given.get("options", {}), given.get("priors", {})
+            _find(name.strip(), path.parent).configured(
+                given.get("options", {}), given.get("priors", {})
             )
             for name in given["model"].split("+")
         )
@@ -182,16 +166,14 @@ def _from_toml(path: Path) -> Spec:
 
 
 @cache
-def _from_python(path: Path, code_hash: str) -> Hierarchy:
+def _from_python(path: Path, code_hash: str) -> Model:
     module = f"bayes_fvc_model_{code_hash[:12]}"
     try:
         names = runpy.run_path(str(path), run_name=module)
         defined = [
             value
             for value in names.values()
-            if isinstance(value, type)
-            and issubclass(value, Hierarchy)
-            and value.__module__ == module
+            if isinstance(value, type) and issubclass(value, Model) and value.__module__ == module
         ]
         if len(defined) != 1:
             raise RefusalError(
@@ -214,15 +196,11 @@ def _from_python(path: Path, code_hash: str) -> Hierarchy:
 
 def is_unfiled(model: Model) -> bool:
     """Say whether a model is neither built in nor from a model file, as in a notebook."""
-    return _class_of(model) not in (*BUILT_IN.values(), *_code_hashes)
-
-
-def _class_of(model: Model) -> type:
-    return type(model.hierarchy if isinstance(model, SampledModel) else model)
+    return type(model) not in (*BUILT_IN.values(), *_code_hashes)
 
 
 def _code_hash(model: Model) -> str:
-    kind = _class_of(model)
+    kind = type(model)
     if kind in BUILT_IN.values():
         return ""
     if kind in _code_hashes:
@@ -236,16 +214,6 @@ def _code_hash(model: Model) -> str:
         [kind.__qualname__, [(code.co_code, code.co_names) for code in methods], numbers]
     )
     return hashlib.sha256(content.encode()).hexdigest()
-
-
-def _with_options(model: Hierarchy) -> str:
-    usual = type(model)().options()
-    changed = [
-        f"{name}={str(value).lower()}"
-        for name, value in model.options().items()
-        if value != usual[name]
-    ]
-    return ":".join([model.name, ",".join(changed)] if changed else [model.name])
 
 
 def _fused(specs: list[Spec]) -> Spec:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -73,15 +73,12 @@ class System:
 
     def sampled(self, purpose: str) -> list[SampledFit]:
         """Return the fits, if every one has a posterior."""
-        from bayes_fvc.inference.fitted import SampledFit
-
-        fits = [fit for fit in self.fits if isinstance(fit, SampledFit)]
-        if len(fits) < len(self.fits):
+        if not all(model.has_posterior for model in self.spec.models):
             raise RefusalError(
                 f"{purpose} needs a posterior, and {self.spec.name} has a part without one. "
                 "Use hierarchical models."
             )
-        return fits
+        return cast("list[SampledFit]", list(self.fits))
 
 
 def fit(

@@ -9,7 +9,6 @@ import nutpie
 import bayes_fvc as fvc
 from bayes_fvc.data.columns import COUNT_FEATURES
 from bayes_fvc.evaluation.trials import TrialRules, make_trials
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.studies.rows import Task, run_task
 from bayes_fvc.systems.corpus import prepare
 from bayes_fvc.systems.settings import Settings
@@ -41,7 +40,7 @@ def run(seed):
 def against_latent_variables(seed):
     for feature in ("um", "uh", "words"):
         reference = fvc.read_table(counts(127, seed, features=[feature])).recordings("counts")
-        model = SampledModel(fvc.HierarchicalPoisson())
+        model = fvc.HierarchicalPoisson()
         seconds, fit = timed(partial(model.fit, reference, seed, leave_out=False))
         compiled = nutpie.compile_pymc_model(latent_model(reference), var_names=PARAMETERS)
         peer_seconds, trace = timed(

@@ -118,13 +118,13 @@ def test_only_the_conditions_compared_are_used(model):
     assert_same(score(model, corpus, known, questioned)[:1, :2], expected)
 
 
-def test_many_samples_in_small_parts_on_threads_give_the_same_scores(model, monkeypatch):
+def test_many_samples_in_small_blocks_on_threads_give_the_same_scores(model, monkeypatch):
     corpus = simulated(model, 5, speakers=55, recordings=3)
     corpus = corpus.take(np.random.default_rng(5).random(len(corpus)) < 0.85)
     reference = corpus.of_speakers(corpus.speakers[:12])
     known, questioned = sides(corpus)
     whole = score(model, reference, known, questioned)
-    monkeypatch.setattr(threads, "_ELEMENTS_IN_PART", 600)
+    monkeypatch.setattr(threads, "_ELEMENTS_IN_BLOCK", 600)
     with workers(jobs=1):
         serial = score(model, reference, known, questioned)
     with workers(jobs=3):
@@ -139,8 +139,8 @@ def test_scores_have_their_parts_and_say_when_speakers_were_left_out(model):
     corpus = simulated(model, 6, speakers=30)
     fitted = model.fit(corpus, seed=0)
     scores = fitted.score(*sides(corpus))
-    assert scores.parts == (corpus.features if model.kind == "counts" else (model.name,))
-    assert scores.log10_lr.shape == (30, 30, len(scores.parts))
+    assert scores.names == (corpus.features if model.kind == "counts" else (model.name,))
+    assert scores.log10_lr.shape == (30, 30, len(scores.names))
     assert_array_equal(scores.mcse, np.zeros((30, 30)))
     assert ["without that trial's speakers" in note for note in scores.notes] == [True]
     assert fitted.score(*case(model, 7)).notes == ()

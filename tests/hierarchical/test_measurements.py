@@ -8,7 +8,6 @@ from scipy import stats
 
 import bayes_fvc as fvc
 from bayes_fvc.hierarchical import standardise
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.problem import Omission
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.systems.simulate import choose_parameters
@@ -95,7 +94,7 @@ def test_pairs_are_scored_by_the_joint_normal(size):
 def test_the_sampler_sees_that_density_and_its_gradient(size):
     corpus, _ = ragged(size, seed=4)
     constants = MODEL.neutral_constants(corpus)
-    (problem,) = SampledModel(MODEL).problems(corpus, constants)
+    (problem,) = MODEL.problems(corpus, constants)
     omission = Omission([[1], [0, 2]], np.array([0.0, -30.0]))
     posterior = replace(problem, omission=omission).posterior({})
     point = np.random.default_rng(0).uniform(0.1, 0.5, (1, posterior.size))

@@ -7,7 +7,6 @@ from scipy.special import logsumexp
 import bayes_fvc as fvc
 from bayes_fvc.evaluation.trials import TrialRules, make_trials
 from bayes_fvc.inference import leave_out, mixtures, weights
-from bayes_fvc.inference.model import SampledModel
 
 
 def refitted(fit, trials, x, y):
@@ -15,7 +14,7 @@ def refitted(fit, trials, x, y):
     known = trials.known[0].of_speakers(trials.known[0].speakers[[x]])
     questioned = trials.questioned[0].take([y])
     others = np.setdiff1d(fit.reference.speakers, [*known.speakers, *questioned.speakers])
-    refit = SampledModel(fit.hierarchy).fit(
+    refit = fit.model.fit(
         fit.reference.of_speakers(others), seed=9, leave_out=False, constants=fit.constants
     )
     scores = refit.score(known, questioned)
@@ -94,7 +93,7 @@ def test_pairs_whose_mixture_does_not_mix_get_refits_of_their_own(with_mixtures,
     monkeypatch.setattr(mixtures, "sample", refuse)
     monkeypatch.setattr(leave_out, "_MAX_GROUP_REFITS", 3)
     usual = with_mixtures.fits[0]
-    fit = SampledModel(usual.hierarchy).fit(usual.reference, seed=0)
+    fit = usual.model.fit(usual.reference, seed=0)
     served, expected = (
         sorted(tuple(pair) for refit in each.fits["measurements"].refits for pair in refit.pairs)
         for each in (fit, usual)
@@ -124,7 +123,7 @@ def test_the_lr_is_a_ratio_of_weighted_means(count_system):
     )
     expected = np.zeros(len(questioned))
     for feature, each in fit.fits.items():
-        factor, theta = fit.hierarchy, each.draws.theta
+        factor, theta = fit.model, each.draws.theta
         sides = [
             factor.observe(side.with_features((feature,)), fit.reference.conditions)
             for side in (known, questioned)

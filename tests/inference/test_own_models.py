@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import bayes_fvc as fvc
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.kernel_ops import MoveRows
 from bayes_fvc.systems.simulate import choose_parameters
@@ -45,7 +44,7 @@ def test_a_constant_level_serves_every_draw(constant):
 @pytest.mark.parametrize("shape", [(1, 2, 1, 1), (1, 2, 2, 2), (2, 2)])
 def test_a_level_of_another_shape_is_refused(shape):
     with pytest.raises(fvc.RefusalError, match=r"level 'speaker' has the shape"):
-        SampledModel(with_levels(speaker=np.ones(shape))).fit(corpus("measurements", ["x", "y"]), 0)
+        with_levels(speaker=np.ones(shape)).fit(corpus("measurements", ["x", "y"]), 0)
 
 
 class ByRecording(fvc.MarginalCountModel):
@@ -67,7 +66,7 @@ class ByFeature(fvc.HierarchicalPoisson):
 @pytest.mark.parametrize("model", [ByRecording(), ByFeature()])
 def test_a_density_of_another_shape_is_refused(model):
     with pytest.raises(fvc.RefusalError, match="not one value for each speaker and draw"):
-        SampledModel(model).fit(corpus("counts", ["um"]), 0)
+        model.fit(corpus("counts", ["um"]), 0)
 
 
 def test_a_row_out_of_range_is_never_read():
@@ -78,4 +77,4 @@ def test_a_row_out_of_range_is_never_read():
 def test_an_improper_prior_is_refused():
     model = fvc.HierarchicalPoisson(priors={"rate": fvc.Prior("Gamma", alpha=-0.5, beta=2)})
     with pytest.raises(fvc.RefusalError, match=r"rejects the prior Gamma.*'rate': alpha > 0"):
-        SampledModel(model).fit(corpus("counts", ["um"]), 0)
+        model.fit(corpus("counts", ["um"]), 0)

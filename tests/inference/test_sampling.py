@@ -11,7 +11,6 @@ from numba.core import event
 
 import bayes_fvc as fvc
 from bayes_fvc.inference import sampling
-from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.problem import Omission
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.systems.specs import resolve
@@ -57,7 +56,7 @@ def test_count_parameters_are_recovered(count_system):
 
 def test_covariances_and_shifts_are_recovered(f0_system):
     fit = f0_system.fits[0]
-    model, root = fit.hierarchy, fit.constants["root"]
+    model, root = fit.model, fit.constants["root"]
     data = model.observe(fit.reference, fit.reference.conditions)
     truth = {name: np.array([value]) for name, value in F0_TRUTH.items()}
     found, expected = (
@@ -172,9 +171,7 @@ def test_a_feature_that_nobody_uses_is_no_evidence():
 
 
 def test_each_factor_is_a_plain_pymc_model(count_system):
-    model = (
-        SampledModel(fvc.HierarchicalPoisson()).problems(count_system.corpus[0], {})[0].pymc_model()
-    )
+    model = fvc.HierarchicalPoisson().problems(count_system.corpus[0], {})[0].pymc_model()
     assert {each.name for each in model.free_RVs} == set(COUNT_TRUTH)
     density = model.compile_logp(mode="FAST_COMPILE")(model.initial_point())
     assert np.isfinite(density)
@@ -184,6 +181,6 @@ def test_counts_in_the_thousands_with_almost_no_recording_variation_are_fitted()
     truth = {"rate": 3700.0, "speaker_cv": 0.45, "recording_cv": 0.02}
     table = fvc.simulate("hierarchical-poisson", fvc.design("counts", ["um"], 24), truth, seed=1)
     reference = fvc.read_table(table).recordings("counts")
-    fit = SampledModel(fvc.HierarchicalPoisson()).fit(reference, seed=0, leave_out=False)
+    fit = fvc.HierarchicalPoisson().fit(reference, seed=0, leave_out=False)
     for name, value in truth.items():
         assert_recovered(fit.fits["um"].draws.theta[name], value)

@@ -28,7 +28,7 @@ def test_a_model_file_sets_options_and_priors(tmp_path):
         'model = "hierarchical-poisson"\n[options]\nperiod_level = true\n[priors]\n'
         'speaker_cv = { sigma = 2 }\nperiod_cv = { distribution = "Gamma", alpha = 2, beta = 4 }',
     )
-    printed = str(spec.models[0].hierarchy)
+    printed = str(spec.models[0])
     assert "speaker_cv ~ HalfNormal(sigma=2)" in printed
     assert "period_cv ~ Gamma(alpha=2, beta=4)" in printed
     assert spec.name == "mine"
