@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayes_fvc.checks import dependence, variation
-from bayes_fvc.checks.estimates import Estimator, Part, judge
+from bayes_fvc.checks.estimates import LEVEL, Estimator, Part, judge
 from bayes_fvc.checks.records import NAMES, Check
 from bayes_fvc.checks.residuals import Layout, Series
-from bayes_fvc.checks.verdicts import LEVEL, verdict
+from bayes_fvc.checks.verdicts import verdict
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.hierarchical.standardise import bend, knees
 
 
 def judge_assumptions(recordings: Recordings, seed: int = 0) -> list[Check]:
-    """Test each assumption for each feature, at a false-alarm rate of at most 5% a record."""
+    """Test each assumption for each feature. One that holds fails at most 5% of the time."""
     checks = []
     for name, feature, found in Examiner(recordings).estimators(recordings):
-        parts = tuple(judge(estimator, seed) for estimator in found)
+        parts = judge(found, seed)
         tested = [(part.p_value, at) for at, part in enumerate(parts) if part.p_value is not None]
         p_value, effect, holds = None, None, None
         if tested:

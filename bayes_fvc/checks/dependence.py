@@ -94,6 +94,7 @@ def between_speakers(first: Deviations, second: Deviations) -> Estimator:
         ),
         informative if rarer.sum() >= MIN_INFORMATIVE else rarer,
         _correlation,
+        divisor=_share_of_spread,
         least_variance=float(chance),
     )
 
@@ -109,6 +110,7 @@ def within_speakers(first: Deviations, second: Deviations) -> Estimator:
         np.array([first.along_rows(second), first.row_variance, second.row_variance]),
         (chance > 1e-20) & first.has_tokens & second.has_tokens,
         _correlation,
+        divisor=_share_of_spread,
         least_variance=float(chance.sum()),
     )
 
@@ -117,3 +119,9 @@ def _correlation(product: np.ndarray, first: np.ndarray, second: np.ndarray) -> 
     # Where speakers show no differences, any covariance is as large as it could be.
     spread = np.sqrt(np.maximum(first, 0.0) * np.maximum(second, 0.0))
     return np.clip(product / spread, -1, 1)
+
+
+def _share_of_spread(product: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Share the divisor of `_correlation` among the speakers, by its first derivatives."""
+    ours, theirs = abs(first.sum()), abs(second.sum())
+    return np.sqrt(ours * theirs) * (first / ours + second / theirs) / 2

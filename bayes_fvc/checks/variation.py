@@ -144,6 +144,8 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
             np.array([difference, both > 0]),
             (both > 0) & (np.ptp(series.values) > 0),
             effect=lambda difference, speakers: difference / speakers / spread,
+            divisor=lambda difference, speakers: speakers * spread,
+            limits=(-np.inf, np.inf),
         )
     scale = divide(both > 0, np.sqrt(here + elsewhere))
     return Estimator(
@@ -153,4 +155,6 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
         scale > 0,
         effect=lambda difference, ours, theirs: ours / theirs,
         least_variance=float(np.sum(both / time * (scale > 0))),
+        divisor=lambda difference, ours, theirs: theirs,
+        limits=(0.0, np.inf),
     )

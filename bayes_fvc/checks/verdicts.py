@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from bayes_fvc.checks.dependence import BETWEEN, WITHIN
@@ -10,8 +11,6 @@ from bayes_fvc.checks.records import Cost
 from bayes_fvc.checks.variation import CONDITION_EFFECT, OVERDISPERSION, RECORDING_SPREAD, SERIAL
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
-
-LEVEL = 0.05
 
 # What is claimed when an assumption fails.
 _CLAIMS = {
@@ -47,11 +46,8 @@ def verdict(
     claim = _CLAIMS[name].format(feature=feature, rows="periods" if is_count else "replicates")
     if effect is None:
         return f"The data are too few to tell whether {claim}: {_why_not(name, parts, recordings)}."
-    assert effect.interval is not None
-    lower, upper = effect.interval
-    size = f"{effect.estimate:.2f} (95% interval {lower:.2f} to {upper:.2f})"
     phrase = (_OF_COUNTS if is_count else _OF_MEASUREMENTS)[effect.name]
-    finding = phrase.format(size=size, against=effect.against)
+    finding = phrase.format(size=_size(effect), against=effect.against)
     if holds is None:
         return (
             f"The data cannot tell whether {claim}: recordings differ more than independent rows "
@@ -80,6 +76,15 @@ def cost_sentence(cost: Cost) -> str:
 def factor(log10: float) -> str:
     """Write a factor, which for a badly wrong model is beyond any floating-point number."""
     return f"{10**log10:.2f}" if abs(log10) < 2 else f"10^{log10:.1f}"
+
+
+def _size(effect: Part) -> str:
+    """Write an effect, with enough decimals that rounding moves no end onto the expected value."""
+    assert effect.interval is not None and effect.confidence is not None
+    gap = max(effect.interval[0] - effect.expected, effect.expected - effect.interval[1])
+    decimals = math.ceil(-math.log10(gap)) if 0 < gap < 0.01 else 2
+    lower, upper = (f"{end:.{decimals}f}" for end in effect.interval)
+    return f"{effect.estimate:.2f} ({100 * effect.confidence:.3g}% interval {lower} to {upper})"
 
 
 def _why_not(name: str, parts: Sequence[Part], recordings: Recordings) -> str:

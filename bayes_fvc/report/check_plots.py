@@ -44,7 +44,7 @@ def plot_predictive(check: Check, ax: Axes | None = None) -> Axes:
         ax.hist(effects, edges, label=f"simulated: {model}", **style)
     lower, upper = np.clip(effect.interval, edges[0], edges[-1])
     ax.axvspan(lower, upper, color="0.9", zorder=0)
-    ax.axvline(effect.estimate, color="black", linewidth=2, label="this corpus, with 95% interval")
+    ax.axvline(effect.estimate, color="black", linewidth=2, label="this corpus, with its interval")
     ax.axvline(effect.expected, color="0.3", linestyle=":", label="if the assumption holds")
     ax.set_title(f"{check.feature}: {effect.title}", fontsize="medium", parse_math=False)
     ax.set_xlabel(textwrap.fill(effect.measure, 50))

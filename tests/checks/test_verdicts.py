@@ -1,5 +1,6 @@
 """The verdicts, on simulated corpora whose truth is known. None of this samples."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -128,3 +129,39 @@ def test_words_are_steady_and_fail_no_other_feature():
     assert checks["features", "um"].holds is None
     assert checks["features", "words"].holds is False
     assert "built in" in checks["features", "words"].verdict
+
+
+@pytest.mark.parametrize("kind", ["counts", "measurements"])
+@pytest.mark.parametrize("speakers", [12, 60])
+def test_a_check_fails_just_when_its_printed_interval_excludes_no_effect(kind, speakers):
+    # Small faults, so that many checks are near their limit.
+    faults = {"recording_cv": 0.15, "speaker_correlation": 0.3, "condition_effect": 0.1}
+    verdicts = set()
+    for seed in range(25):
+        for check in judged(Scenario(kind=kind, rows=3, **faults), speakers, seed).values():
+            if check.effect is None:
+                continue
+            lower, upper = map(
+                float, re.search(r"interval (\S+) to (\S+)\)", check.verdict).groups()
+            )
+            below = upper < check.effect.expected and check.effect.name != "overdispersion"
+            assert (lower > check.effect.expected or below) == (check.holds is False)
+            assert check.effect.interval[0] <= check.effect.estimate <= check.effect.interval[1]
+            verdicts.add(check.holds)
+    assert verdicts >= {True, False}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "name", "truth"),
+    [
+        (Scenario(kind="measurements", speaker_correlation=0.6), "features", 0.6),
+        (Scenario(condition_effect=np.log(1.3)), "conditions", 1.3),
+    ],
+)
+def test_intervals_hold_an_effect_that_is_there(scenario, name, truth):
+    found = [
+        next(each for key, each in judged(scenario, 60, seed).items() if key[0] == name).parts[0]
+        for seed in range(60)
+    ]
+    assert sum(each.interval[0] < truth < each.interval[1] for each in found) >= 53
+    assert np.median([np.ptp(each.interval) for each in found]) < 0.9
