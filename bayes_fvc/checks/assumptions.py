@@ -13,7 +13,7 @@ from bayes_fvc.checks.residuals import Layout, Series
 from bayes_fvc.checks.verdicts import verdict
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.standardise import bend, knees
+from bayes_fvc.data.scales import bend, knees
 
 
 def judge_assumptions(recordings: Recordings, seed: int = 0) -> list[Check]:

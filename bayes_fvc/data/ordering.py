@@ -9,7 +9,11 @@ from bayes_fvc.errors import RefusalError
 
 _NUMERIC_DATE = r"\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2})"
 _ISO_DATE = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
-_MONTH_NAME = r"(?i)(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_NAME = r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_TIME_OF_DAY = (
+    r"(?i)(?:T|,?\s*\bat\s+|,?\s+|^)\d{1,2}[:h]\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?:[ap]\.?m\.?)?"
+    r"\s*(?:Z|UTC|GMT)?(?:[+-]\d{2}:?\d{2})?"
+)
 
 
 def natural_rank(labels: pd.Series) -> np.ndarray:
@@ -19,9 +23,38 @@ def natural_rank(labels: pd.Series) -> np.ndarray:
 
 
 def occasion_rank(occasions: pd.Series, source: str) -> np.ndarray:
-    """Rank occasions in time: as dates or numbers where they are such, and otherwise as text."""
+    """Rank occasions in time: as dates or numbers where they are such, and otherwise as text.
+
+    Times on one calendar day are one occasion, and so are `Day 2` and `day_02`.
+    """
     distinct = pd.Series(occasions.unique())
-    return _rank_distinct(distinct, source)[pd.Index(distinct).get_indexer(occasions)]
+    return _rank_distinct(_days(distinct), source)[pd.Index(distinct).get_indexer(occasions)]
+
+
+def may_be_one_occasion(first: str, second: str) -> bool:
+    """Say whether two labels, perhaps from tables that write dates differently, name one day."""
+    days = _days(pd.Series([first, second]))
+    if _text_key(days[0]) == _text_key(days[1]):
+        return True
+    is_date = days.str.contains(f"^{_NUMERIC_DATE}|^[0-9]{{4}}[./-]|{_MONTH_NAME}", case=False)
+    return bool(is_date.all()) and any(
+        _date(days[0], dayfirst) == _date(days[1], dayfirst) for dayfirst in (True, False)
+    )
+
+
+def _date(day: str, dayfirst: bool) -> pd.Timestamp:
+    dayfirst = dayfirst and not re.match(_ISO_DATE, day)
+    return pd.to_datetime(day, format="mixed", dayfirst=dayfirst, errors="coerce")
+
+
+def _days(labels: pd.Series) -> pd.Series:
+    return labels.map(lambda label: re.sub(_TIME_OF_DAY, "", label).strip(" ,")).astype(str)
+
+
+def _text_key(label: str) -> tuple[str | int, ...]:
+    """Keep a label's letters and numbers, whatever their case and whatever parts them."""
+    pieces = _natural_key(label.casefold())
+    return tuple(re.sub(r"[\W_]", "", each) if isinstance(each, str) else each for each in pieces)
 
 
 def _rank_distinct(labels: pd.Series, source: str) -> np.ndarray:
@@ -32,17 +65,17 @@ def _rank_distinct(labels: pd.Series, source: str) -> np.ndarray:
     if is_numeric_date.any():
         return _rank_numeric_dates(labels, source)
     is_iso = labels.str.match(_ISO_DATE)
-    if (is_iso | labels.str.contains(_MONTH_NAME)).any():
+    if (is_iso | labels.str.contains(_MONTH_NAME, case=False)).any():
         spelt = labels.mask(is_iso, labels.str.replace(_ISO_DATE, r"\1-\2-\3", regex=True))
         dates = pd.to_datetime(spelt, format="mixed", errors="coerce", utc=True)
         if dates.notna().all():
-            return _dense_rank(dates)
+            return _dense_rank(dates.dt.normalize())
         if dates.notna().any():
             raise RefusalError(
                 f"{source}, column 'occasion': '{labels[dates.isna()].iloc[0]}' is not a date, but "
                 "other occasions are, so their order is not known. Write them all as 2024-01-31."
             )
-    keys = [_natural_key(label.casefold()) for label in labels]
+    keys = [_text_key(label) for label in labels]
     rank = {key: position for position, key in enumerate(sorted(set(keys)))}
     return np.array([rank[key] for key in keys])
 

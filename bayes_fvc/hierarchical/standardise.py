@@ -6,13 +6,10 @@ and decorrelated in their order. Every constant scales with the data, so units d
 
 import numpy as np
 
-from bayes_fvc.data.columns import LOG_SCALE_FEATURES, LONG_TAILED_FEATURES
 from bayes_fvc.data.degeneracy import refuse_degenerate
 from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.scales import bend, knees
 from bayes_fvc.inference.draws import Constants
-
-# With its knee this far below the typical value, asinh is the log, except that it survives a zero.
-_LOG_KNEE = 0.05
 
 
 def fit_constants(reference: Recordings) -> Constants:
@@ -64,23 +61,3 @@ def log_jacobian(values: np.ndarray, constants: Constants) -> np.ndarray:
     knee = constants["knee"]
     bending = np.log(np.hypot(values[:, knee > 0], knee[knee > 0])).sum(axis=1)
     return -bending - np.log(np.diag(constants["root"])).sum()
-
-
-def bend(values: np.ndarray, knee: np.ndarray) -> np.ndarray:
-    """Apply each feature's transform. A knee of 0 stands for none."""
-    return np.where(knee > 0, np.arcsinh(values / np.where(knee > 0, knee, 1.0)), values)
-
-
-def knees(reference: Recordings) -> np.ndarray:
-    """Choose each feature's knee from its name and its values."""
-    return np.array(list(map(_knee, reference.features, reference.values.T)))
-
-
-def _knee(feature: str, values: np.ndarray) -> float:
-    typical = float(np.median(np.abs(values)))
-    if feature in LOG_SCALE_FEATURES and values.min() >= 0:
-        return _LOG_KNEE * typical
-    # Kurtosis goes below zero when it is given as excess, and keeps its long tail.
-    if feature in (*LONG_TAILED_FEATURES, "kurtosis"):
-        return typical
-    return 0.0

@@ -9,8 +9,8 @@ from scipy.special import fdtrc, gammainc
 
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.scales import bend, knees
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.standardise import bend, knees
 
 # One value is refused when it is this many standard deviations from the reference's median,
 # and also this many beyond all but the most extreme 1% of its recordings.
