@@ -139,7 +139,7 @@ def _kind(table: Table, features: Features) -> Kind:
     terms = terms or [*table.default_features("counts"), *table.default_features("measurements")]
     if set(terms) & set(names.COUNT_FEATURES):
         return "counts"
-    if set(terms) & {*names.F0_FEATURES, *names.RECOMMENDED_F0_FEATURES}:
+    if set(terms) & {*names.F0_FEATURES, *names.MODAL_FEATURES}:
         return "measurements"
     if "replicate" in table.rows:
         return "measurements"

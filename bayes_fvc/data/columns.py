@@ -25,14 +25,15 @@ COUNT_FEATURES = (
     "partial",
     "words",
 )
-# Statistics of F0 in hertz.
 # This count includes the other features' tokens, and is often steadier than a Poisson count.
 SPEECH_RATE = "words"
+# Statistics of F0 in hertz.
 F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
-# How F0 moves. These depend on the channel far more than its level and spread do.
+# How F0 moves. Lost frames, hum and a telephone band change these, so they are no default.
 MOVEMENT_FEATURES = ("modal_log_slope", "modal_rise_share", "modal_log_run")
 # What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
-RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd", "modal_log_base", *MOVEMENT_FEATURES)
+RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd", "modal_log_base")
+MODAL_FEATURES = (*RECOMMENDED_F0_FEATURES, *MOVEMENT_FEATURES)
 # Measurements that are positive and spread in proportion to their size.
 LOG_SCALE_FEATURES = (
     "mean",

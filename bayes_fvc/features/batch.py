@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayes_fvc.features.f0_statistics import Density
+    from bayes_fvc.features.tracks import Track
 
 type Rows = dict[str, np.ndarray]
 
@@ -43,6 +44,8 @@ class Extraction:
     notes: tuple[str, ...]
     # Each recording's F0 density, if `extract_f0` was asked for them.
     densities: tuple[Density, ...] = ()
+    # Each recording's voiced frames, likewise.
+    tracks: tuple[Track, ...] = ()
 
     def complete_table(self) -> pd.DataFrame:
         """Return the table, or refuse if any file failed."""

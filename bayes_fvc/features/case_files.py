@@ -8,13 +8,15 @@ import pandas as pd
 from bayes_fvc.data.columns import EXTRACTION, RECORDING
 from bayes_fvc.data.files import TABLE_SUFFIXES
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.audio import AUDIO_SUFFIXES
 from bayes_fvc.features.batch import Extraction
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.f0 import extract_f0
+from bayes_fvc.features.overlap import Speech
+from bayes_fvc.features.pitch_files import PITCH_SUFFIXES
 from bayes_fvc.features.sources import Files
 from bayes_fvc.features.tiers import choose_tier
 from bayes_fvc.features.time_tables import table_holds
-from bayes_fvc.features.tracks import AUDIO_SUFFIXES, PITCH_SUFFIXES
 from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES, read_transcript
 from bayes_fvc.features.words import split_words
 
@@ -58,7 +60,8 @@ def extract_like(
     """Measure files with the settings in a reference's `extraction` text; "" for the defaults.
 
     Each file's name is its speaker and recording. Any bad file is refused. What the user should
-    know about the measurement is in the frame's `attrs["notes"]`.
+    know about the measurement is in the frame's `attrs["notes"]`. Each audio or pitch file's
+    `Speech`, for `shared_speech`, is in `attrs["speech"]`.
     """
     listed = [files] if isinstance(files, str | Path) else list(files)
     if not listed:
@@ -77,13 +80,18 @@ def extract_like(
         ]
     frame = pd.concat(tables, join="inner", ignore_index=True)
     frame.attrs["notes"] = [note for result in results for note in result.notes]
+    frame.attrs["speech"] = [
+        Speech(Path(path), track)
+        for path, result in zip(listed, results, strict=True)
+        for track in result.tracks
+    ]
     return frame
 
 
 def _extract(path: Path, kind: str, like: str, tier: str | None, channel: int | None) -> Extraction:
     if kind == "counts":
         return extract_counts(path, tier=tier, like=like)
-    return extract_f0(path, tier=tier, channel=channel, like=like)
+    return extract_f0(path, tier=tier, channel=channel, like=like, tracks=True)
 
 
 def _kind(path: Path) -> FileKind | None:

@@ -7,18 +7,21 @@ from pathlib import Path
 
 from bayes_fvc.data.reading import MEGABYTE
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.audio import AUDIO_SUFFIXES, UNREAD_SUFFIXES, is_audio
 from bayes_fvc.features.batch import Extraction, gather, measure_all, summarise
-from bayes_fvc.features.f0_settings import F0Settings, base_settings
-from bayes_fvc.features.replicates import Choices, describe_source
-from bayes_fvc.features.sources import Failure, Files, Plan, list_files, plan, some
-from bayes_fvc.features.tracks import AUDIO_SUFFIXES, PITCH_SUFFIXES, praat
+from bayes_fvc.features.f0_settings import F0Settings, base_settings, is_v1
+from bayes_fvc.features.pitch_files import PITCH_SUFFIXES
+from bayes_fvc.features.replicates import Choices, Described, describe_source
+from bayes_fvc.features.sources import Failure, Files, Plan, Source, list_files, plan, some
+from bayes_fvc.features.tracks import praat
 
 _LISTING_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")
 # Less than this is measured before other processes could start.
 _BYTES_FOR_PROCESSES = 5 * MEGABYTE
 _NOTES = {
-    "outside": "{total:.1f} s of voicing lay outside the speaker's tier in the TextGrid: {files}.",
+    "outside": "{total:.1f} s lay outside the speaker's tier in the TextGrid: {files}.",
     "overlapped": "{total:.1f} s were left out because another tier has speech then: {files}.",
+    "crosstalk": "{total:.1f} s of another channel's voice were left out: {files}.",
     "hum": "{total:.1f} s of mains hum were left out: {files}.",
     "stray": "{total:.1f} s were tracked far above the voice, and left out as noise: {files}.",
     "remainder": "{total:.1f} s were left out in remainders too short for a replicate: {files}.",
@@ -47,6 +50,7 @@ def extract_f0(
     same_tracking: bool = False,
     like: str | None = None,
     densities: bool = False,
+    tracks: bool = False,
 ) -> Extraction:
     """Describe one speaker's F0 in each file, per replicate of voiced speech.
 
@@ -55,7 +59,8 @@ def extract_f0(
     Unless a `ceiling` is given, frames far above the speaker's voice are left out as noise.
     `same_tracking` declares that pitch files were tracked with these settings. `like` is another
     table's `extraction` text, whose settings replace the defaults. `columns` applies to the
-    manifest, or else to pitch listings.
+    manifest, or else to pitch listings. `densities` and `tracks` add each recording's density and
+    voiced frames to the result.
     """
     base = base_settings(preset, like)
     if replicate_seconds is not None and min_seconds is None:
@@ -72,30 +77,69 @@ def extract_f0(
     # A shell pattern such as corpus/* brings the TextGrids along with the recordings.
     grids = [path for path in paths if path.suffix.lower() == ".textgrid"]
     recordings = [path for path in paths if path.suffix.lower() != ".textgrid"]
-    work = plan(recordings or grids, manifest, pattern, columns)
+    converted = _converted(recordings)
+    work = plan([p for p in recordings if p not in converted] or grids, manifest, pattern, columns)
+    if converted:
+        names = some([path.name for path in converted])
+        work.notes.append(f"Passed over, for a recording of the same name beside each: {names}.")
     _fail_other_formats(work)
     if not same_tracking:
         is_set = bool(like and not base.tracked_elsewhere) or any(
             v is not None for v in tracker.values()
         )
         settings = _for_these_files(settings, is_set, work)
-    if any(source.path.suffix.lower() in AUDIO_SUFFIXES for source in work.sources):
+    if audio := [source.path.name for source in work.sources if is_audio(source.path)]:
+        if is_v1(like):
+            raise RefusalError(
+                f"The reference was extracted by an earlier version (f0 v1), which tracked audio "
+                f"differently, so {some(audio)} cannot be measured as it was. Run 'extract f0' on "
+                "the reference's recordings again, without --like, and fit the system again."
+            )
         praat()
     if textgrids is not False:
         folder = None if textgrids is True else Path(textgrids)
         _attach_textgrids(work, folder, grids, manifest, Choices(tier, channel))
     choices = Choices(tier, channel, None if manifest else columns)
-    describe = partial(describe_source, settings=settings, choices=choices, densities=densities)
+    describe = partial(
+        describe_source, settings=settings, choices=choices, densities=densities, tracks=tracks
+    )
     measured = measure_all(describe, work, "Measuring F0", _BYTES_FOR_PROCESSES)
     if preset == "rose-zhang" and ceiling is None and not settings.tracked_elsewhere:
         work.notes.append("This preset is for men: it halves or loses any F0 above 300 Hz.")
     work.notes += summarise([(source, own.amounts) for source, own in measured], _NOTES)
     return Extraction(
-        gather([(source, own.rows) for source, own in measured], settings.to_text()),
+        gather(
+            [(source, own.rows) for source, own in measured],
+            _extraction_text(settings, like, measured),
+        ),
         tuple(work.failed),
         tuple(work.notes),
         tuple(own.density for _, own in measured if own.density),
+        tuple(own.voice for _, own in measured if own.voice),
     )
+
+
+def _extraction_text(
+    settings: F0Settings, like: str | None, measured: list[tuple[Source, Described]]
+) -> str:
+    """Return the settings, under the first version's label if that gives the same numbers."""
+    changed = [source.path.name for source, own in measured if own.by_confidence]
+    if changed and is_v1(like):
+        raise RefusalError(
+            f"A voicing or confidence column chooses the frames of {some(changed)}, but none chose "
+            "the reference's (f0 v1). If its pitch files have such a column, run 'extract f0' on "
+            "them again, without --like, and fit the system again. If not, they come from another "
+            "tracker: give pitch files made as they were."
+        )
+    stays = is_v1(like) if like else settings.tracked_elsewhere and not changed
+    return settings.to_text_v1() if stays else settings.to_text()
+
+
+def _converted(paths: list[Path]) -> list[Path]:
+    """Return the videos and other unread containers that have a converted copy beside them."""
+    unread = dict.fromkeys(path for path in paths if path.suffix.lower() in UNREAD_SUFFIXES)
+    read = {path.with_suffix("") for path in paths if is_audio(path) and path not in unread}
+    return [path for path in unread if path.with_suffix("") in read]
 
 
 def _fail_other_formats(work: Plan) -> None:
@@ -103,7 +147,8 @@ def _fail_other_formats(work: Plan) -> None:
     for path in (own.path for own in work.sources if own.path.suffix.lower() not in readable):
         message = (
             f"{path} is not a recording or a pitch file. "
-            "Give WAV, FLAC, Pitch or PitchTier files, or listings of time and F0."
+            "Give audio, Pitch or PitchTier files, or listings of time and F0. If it is a "
+            "recording, convert a copy to WAV."
         )
         work.failed.append(Failure(str(path), message))
     work.sources = [own for own in work.sources if own.path.suffix.lower() in readable]
@@ -111,8 +156,8 @@ def _fail_other_formats(work: Plan) -> None:
 
 def _for_these_files(settings: F0Settings, tracker_is_set: bool, work: Plan) -> F0Settings:
     """Keep F0 that was tracked elsewhere, with unknown settings, apart from F0 tracked here."""
-    tracked = [own for own in work.sources if own.path.suffix.lower() not in AUDIO_SUFFIXES]
-    audio = [own for own in work.sources if own.path.suffix.lower() in AUDIO_SUFFIXES]
+    tracked = [own for own in work.sources if not is_audio(own.path)]
+    audio = [own for own in work.sources if is_audio(own.path)]
     if audio and settings.tracked_elsewhere:
         raise RefusalError(
             "The reference was made from pitch files, so the settings for tracking "

@@ -1,19 +1,23 @@
 """How F0 is tracked and summarised, and the named presets."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.settings import Settings, check_range
 
 _TRACKER_SETTINGS = ("floor", "ceiling", "fit_ceiling", "voicing_threshold", "cut_silences")
 
+# Version 2 tracks audio differently, and heeds a listing's voicing column. Other pitch files give
+# the same numbers in both versions, so their tables keep the first label and stay comparable.
+V1 = "f0 v1"
+
 
 @dataclass(frozen=True)
 class F0Settings(Settings):
     """The defaults suit men, women and short calls. Frequencies are in hertz."""
 
-    label = "f0 v1"
+    label = "f0 v2"
 
     # True for pitch files, whose tracker and its settings are not known.
     tracked_elsewhere: bool = False
@@ -40,6 +44,14 @@ class F0Settings(Settings):
         unused = _TRACKER_SETTINGS if self.tracked_elsewhere else ("tracked_elsewhere",)
         return {name: value for name, value in super().in_force().items() if name not in unused}
 
+    def to_text_v1(self) -> str:
+        """Return the text for pitch files that both versions measure alike."""
+        return self.to_text().replace(self.label, V1, 1)
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        return super().from_text(cls.label + text.removeprefix(V1) if is_v1(text) else text)
+
 
 PRESETS = {
     "default": F0Settings(),
@@ -54,6 +66,11 @@ PRESETS = {
         min_seconds=30,
     ),
 }
+
+
+def is_v1(extraction: str | None) -> bool:
+    """Say whether a table's `extraction` text has the first version's label."""
+    return (extraction or "").startswith(f"{V1} ")
 
 
 def base_settings(preset: str | None, like: str | None) -> F0Settings:

@@ -1,7 +1,7 @@
 """One speaker's F0, cut into replicates and described."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,16 @@ import numpy as np
 from bayes_fvc.data.columns import RECORDING, SECONDS, SPEAKER
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import f0_statistics as statistics
+from bayes_fvc.features.audio import is_audio, read_audio
 from bayes_fvc.features.f0_settings import F0Settings
+from bayes_fvc.features.interference import find_crosstalk
 from bayes_fvc.features.phonation import find_hum, fitted_ceiling, modal_range
+from bayes_fvc.features.pitch_files import read_pitch
 from bayes_fvc.features.sources import Source
 from bayes_fvc.features.spans import Spans
 from bayes_fvc.features.tiers import choose_tier, other_speakers
-from bayes_fvc.features.tracks import AUDIO_SUFFIXES, Track, read_pitch, track_audio
+from bayes_fvc.features.tracking import SHORTEST_PORTION_SECONDS, track_sound
+from bayes_fvc.features.tracks import Track
 from bayes_fvc.features.transcripts import read_transcript
 
 _LEAST_MODAL_SHARE = 0.1
@@ -38,31 +42,57 @@ class Described:
 
     rows: dict[str, np.ndarray]
     amounts: dict[str, float]
+    by_confidence: bool
+    voice: Track | None
     density: statistics.Density | None = None
 
 
 def describe_source(
-    source: Source, settings: F0Settings, choices: Choices, densities: bool
+    source: Source, settings: F0Settings, choices: Choices, densities: bool, tracks: bool
 ) -> Described:
     """Track or read one file, keep the chosen speaker's frames, and describe them."""
     path, channel = source.path, _channel(source, choices)
     own, others = _speaker_spans(source, choices)
-    is_audio = path.suffix.lower() in AUDIO_SUFFIXES
-    track = track_audio(path, channel, settings) if is_audio else read_pitch(path, choices.columns)
-    amounts = {}
+    alone = None if own is None else _without(own, others)
+    if is_audio(path):
+        track, amounts = _track_audio(path, channel, settings, alone)
+    else:
+        track, amounts = read_pitch(path, choices.columns), {}
     if own is not None:
         if own.end[-1] > track.end + _TEXTGRID_OVERRUN_SECONDS:
             raise RefusalError(
                 f"{path} ends at {track.end:.1f} s, but the speech in {source.textgrid} runs to "
                 f"{own.end[-1]:.1f} s. Check that they belong together."
             )
-        inside, overlapped = own.contains(track.time), others.contains(track.time)
-        amounts["outside"] = np.count_nonzero(~inside) * track.step
-        amounts["overlapped"] = np.count_nonzero(inside & overlapped) * track.step
-        track = track.where(inside & ~overlapped)
+        end = np.fmax(track.end, track.time.max(initial=0))
+        amounts["outside"] = end - float(own.elapsed(end))
+        amounts["overlapped"] = own.shared_seconds(others)
+        track = track.where(own.contains(track.time) & ~others.contains(track.time))
     described = describe_track(track, settings, source, densities)
     described.amounts |= amounts
-    return described
+    # A whole corpus's frames would fill the memory.
+    return described if tracks else replace(described, voice=None)
+
+
+def _track_audio(
+    path: Path, channel: int | None, settings: F0Settings, own: Spans | None
+) -> tuple[Track, dict[str, float]]:
+    audio = read_audio(path, channel)
+    if audio.sound.duration < SHORTEST_PORTION_SECONDS:
+        raise RefusalError(
+            f"{path} lasts {audio.sound.duration:.2f} s, too short for one replicate. "
+            "Use a longer recording."
+        )
+    track = track_sound(audio.sound, settings, own)
+    leaked = find_crosstalk(track, audio)
+    return track.where(~leaked), {"crosstalk": np.count_nonzero(leaked) * track.step}
+
+
+def _without(own: Spans, others: Spans) -> Spans:
+    edges = np.unique(np.concatenate([own.start, own.end, others.start, others.end]))
+    pieces = np.column_stack([edges[:-1], edges[1:]])
+    middles = pieces.mean(axis=1)
+    return Spans.covering(pieces[own.contains(middles) & ~others.contains(middles)].tolist())
 
 
 def describe_track(
@@ -70,6 +100,11 @@ def describe_track(
 ) -> Described:
     """Remove what is not voice, cut the rest into replicates, and give each one's parameters."""
     voice, amounts = _voice_only(track, settings)
+    if settings.fit_ceiling and amounts.get("clipped"):
+        raise RefusalError(
+            f"The voice in {source.path} presses on the ceiling of {settings.ceiling:g} Hz, above "
+            "which its F0 would be halved. Raise --ceiling, for the reference too."
+        )
     size, least = (
         round(s / voice.step) for s in (settings.replicate_seconds, settings.min_seconds)
     )
@@ -89,7 +124,7 @@ def describe_track(
     table = {"replicate": np.arange(len(usable)) + 1, SECONDS: seconds}
     table |= {name: np.array([row[name] for _, row in usable]) for name in usable[0][1]}
     if not densities:
-        return Described(table, amounts)
+        return Described(table, amounts, track.by_confidence, voice)
     hertz, curves = statistics.densities_on_grid(voice.f0, [part.f0 for part, _ in usable])
     density = statistics.Density(
         speaker=source.labels[SPEAKER],
@@ -101,7 +136,7 @@ def describe_track(
         modal_range=limits,
         hum_seconds=amounts["hum"],
     )
-    return Described(table, amounts, density)
+    return Described(table, amounts, track.by_confidence, voice, density)
 
 
 def _voice_only(track: Track, settings: F0Settings) -> tuple[Track, dict[str, float]]:
@@ -139,7 +174,7 @@ def _too_short(path: Path, seconds: float, hum_seconds: float, settings: F0Setti
 
 def _channel(source: Source, choices: Choices) -> int | None:
     written = source.choice("channel", None if choices.channel is None else str(choices.channel))
-    if written is None or source.path.suffix.lower() not in AUDIO_SUFFIXES:
+    if written is None or not is_audio(source.path):
         return None
     number = {"left": "1", "l": "1", "right": "2", "r": "2"}.get(written.lower(), written)
     if not number.isdecimal() or int(number) < 1:

@@ -108,8 +108,8 @@ def read_word_table(path: Path, columns: Mapping[str, str] | None) -> list[Tier]
 
 def read_pitch_listing(
     path: Path, columns: Mapping[str, str] | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the time and F0 of every row. F0 is NaN or 0 where there is no voicing."""
+) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    """Return each row's time and F0 (NaN or 0 where there is no voicing), and the whole table."""
     is_plain = path.suffix.lower() in (".txt", ".pitch", ".pitchtier")
     lines = read_text(path).strip().splitlines() if is_plain else []
     if lines and _LISTING_LINE.fullmatch(lines[min(1, len(lines) - 1)]):
@@ -131,7 +131,7 @@ def read_pitch_listing(
         frame = read_frame(path, _EXPECTED, columns)
     time, f0 = (_numbers(_column(frame, name, path), path) for name in ("time", "f0"))
     _refuse_several_recordings(frame, path)
-    return time, f0
+    return time, f0, frame
 
 
 def _named_content(names: set[str]) -> Content | None:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from bayes_fvc.data.columns import F0_FEATURES, RECOMMENDED_F0_FEATURES
+from bayes_fvc.data.columns import F0_FEATURES, MODAL_FEATURES
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical import standardise
@@ -217,7 +217,7 @@ class _Margin(MeasurementModel):
 
 def _in_modelled_order(recordings: Recordings) -> Recordings:
     """Put F0's level first, so that the other features count for what they add to it."""
-    usual = (*RECOMMENDED_F0_FEATURES, *F0_FEATURES)
+    usual = (*MODAL_FEATURES, *F0_FEATURES)
     known = [feature for feature in usual if feature in recordings.features]
     return recordings.with_features((*known, *sorted(set(recordings.features) - set(known))))
 

@@ -36,7 +36,7 @@ type Features = str | Sequence[str] | None
 MAX_SPEAKERS = 3000
 _KNOWN_NAMES: dict[Kind, tuple[str, ...]] = {
     "counts": names.COUNT_FEATURES,
-    "measurements": (*names.F0_FEATURES, *names.RECOMMENDED_F0_FEATURES),
+    "measurements": (*names.F0_FEATURES, *names.MODAL_FEATURES),
 }
 
 

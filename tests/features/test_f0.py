@@ -8,10 +8,11 @@ from scipy import stats
 from bayes_fvc.data.columns import RECOMMENDED_F0_FEATURES
 from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features import tracks
+from bayes_fvc.features import audio as reading
 from bayes_fvc.features.f0 import extract_f0
 from bayes_fvc.features.f0_settings import F0Settings
 from bayes_fvc.features.f0_statistics import PAPER_PARAMETERS, describe
+from bayes_fvc.features.tracking import track_sound
 from bayes_fvc.report.f0_density import plot_f0_density, save_f0_densities
 
 
@@ -48,10 +49,10 @@ def test_audio_matches_praat(audio, voice, name):
 
 def test_resampling_in_pieces_changes_nothing(audio, voice, monkeypatch):
     path = audio(voice(130, 5.3, rate=22050), rate=22050)
-    whole = tracks.track_audio(path, None, F0Settings())
-    monkeypatch.setattr(tracks, "_MOST_SAMPLES_AT_ONCE", 0)
-    monkeypatch.setattr(tracks, "_PIECE_SECONDS", 2)
-    pieces = tracks.track_audio(path, None, F0Settings())
+    whole = track_sound(reading.read_audio(path, None).sound, F0Settings())
+    monkeypatch.setattr(reading, "_MOST_SAMPLES_AT_ONCE", 0)
+    monkeypatch.setattr(reading, "_PIECE_SECONDS", 2)
+    pieces = track_sound(reading.read_audio(path, None).sound, F0Settings())
     assert pieces.time == pytest.approx(whole.time)
     assert pieces.f0 == pytest.approx(whole.f0, abs=0.01)
 
@@ -215,7 +216,7 @@ def test_damaged_audio_is_named(audio, voice, name):
 
 
 def test_overlong_audio_is_refused(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.zeros(tracks.MAX_AUDIO_HOURS * 3600 + 1), 1)
+    soundfile.write(tmp_path / "a.wav", np.zeros(reading.MAX_AUDIO_HOURS * 3600 + 1), 1)
     assert "The limit is" in failure(tmp_path / "a.wav")
 
 
