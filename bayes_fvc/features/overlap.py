@@ -7,6 +7,7 @@ up in the other, they vote for a lag, and the contours are compared at the likel
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ _NEIGHBOURS = 3
 _MOST_LOOKUPS = 60_000
 # Votes are pooled over this many frames, and those of one syllable count once.
 _BALLOT_FRAMES, _SYLLABLE_FRAMES = 800, 20
-_MOST_LAGS = 40
+_MOST_LAGS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ def shared_speech(first: Speech, second: Speech) -> Overlap | None:
     return Overlap(*(spans[::-1] if is_swapped else spans))
 
 
-def _likely_lags(short: _Contour, moving: _Contour, long: _Contour) -> list[int]:
+def _likely_lags(short: _Contour, moving: _Contour, long: _Contour) -> list[float]:
     ticks, wanted = short.snippets(moving.tick[:: 1 + len(moving.tick) // _MOST_LOOKUPS])
     places, stored = long.snippets(long.tick)
     if not (len(ticks) and len(places)):
@@ -128,12 +129,15 @@ def _likely_lags(short: _Contour, moving: _Contour, long: _Contour) -> list[int]
     votes[:, 1] //= _BALLOT_FRAMES // _SYLLABLE_FRAMES
     ballots, counts = np.unique(votes, axis=0, return_counts=True)
     ranked = ballots[np.argsort(-counts, kind="stable"), 0]
-    return list(dict.fromkeys(ranked.tolist()))[:_MOST_LAGS]
+    likeliest = list(dict.fromkeys(ranked.tolist()))[:_MOST_LAGS]
+    # An excerpt may be cut anywhere, so its frames may fall between the original's.
+    return list(dict.fromkeys(lag + part for lag in likeliest for part in (0, -0.5, 0.5)))
 
 
-def _agreeing(moving: _Contour, long: _Contour, lag: int) -> np.ndarray:
+def _agreeing(moving: _Contour, long: _Contour, lag: float) -> np.ndarray:
     """Return the ticks that agree at this lag, in the longest run of windows that do."""
-    difference = np.abs(long.at(moving.tick + lag) - moving.value)
+    nearest = [long.at(moving.tick + whole) for whole in {math.floor(lag), math.ceil(lag)}]
+    difference = np.abs(np.mean(nearest, axis=0) - moving.value)
     voiced = np.isfinite(difference)
     ticks, agrees = moving.tick[voiced], difference[voiced] < _TOLERANCE
     # A copy of a short contour may have lost some of its frames.
@@ -152,5 +156,5 @@ def _agreeing(moving: _Contour, long: _Contour, lag: int) -> np.ndarray:
     return ticks[window][surplus[:end].argmin() : end]
 
 
-def _seconds(tick: int) -> float:
+def _seconds(tick: float) -> float:
     return round(float(tick * FRAME_SECONDS), 2)
