@@ -1,5 +1,6 @@
 """An audio file's samples, through libsndfile, which knows a format by its content."""
 
+import importlib
 import math
 import re
 from collections.abc import Iterator
@@ -45,7 +46,8 @@ _MISSING_BYTES = re.compile(
     r"^\s*(?:data|SSND|BODY|Data Size|Data length|riff|Riff size)[ :]+(\d+) \(?should be (\d+)",
     re.MULTILINE,
 )
-_MISSING_END = re.compile(r"lacks an end-of-stream bit|Seems to be a truncated file")
+_MISSING_END = "Seems to be a truncated file"
+_LONGEST_OGG_PAGE = 65_307
 _SPHERE_LENGTH = re.compile(rb"^sample_count -i (\d+)", re.MULTILINE)
 # A recorder that streams its output puts a huge placeholder where the length should be.
 _STREAMED_LENGTH = 0x7FFF0000
@@ -70,9 +72,9 @@ def is_audio(path: Path) -> bool:
 def read_audio(path: Path, channel: int | None) -> Audio:
     """Read one channel, counted from 1. Refuse a file of which only a part can be read."""
     praat()
-    import soundfile
+    soundfile = importlib.import_module("soundfile")
 
-    class Stream(soundfile.SoundFile):
+    class Stream(soundfile.SoundFile):  # type: ignore[name-defined]
         # Otherwise soundfile seeks after every read, which garbles the next frames of an MP3,
         # and fails at the end of a FLAC file that states no length.
         def seekable(self) -> bool:
@@ -192,7 +194,8 @@ def _check_whole(file: Any, stream: BinaryIO, n_samples: int, path: Path) -> Non
         for stated, found in _MISSING_BYTES.findall(log)
         if 0 < int(stated) < _STREAMED_LENGTH
     ]
-    if min(shares) < 1 or _MISSING_END.search(log):
+    has_end = _ends_ogg_stream(stream, size) if file.format == "OGG" else _MISSING_END not in log
+    if min(shares) < 1 or not has_end:
         has = f"it has {math.floor(100 * min(shares))}% of its sound" if min(shares) < 1 else ""
         raise RefusalError(
             f"{path} is cut short: {has or 'it has no end mark'}. Copy it again. If this is all "
@@ -206,6 +209,17 @@ def _check_whole(file: Any, stream: BinaryIO, n_samples: int, path: Path) -> Non
             "of the file. Its header gives the wrong length, or it is several recordings joined. "
             f"{_convert(path)}"
         )
+
+
+def _ends_ogg_stream(stream: BinaryIO, size: int) -> bool:
+    """Say whether the last page is whole, and is marked as the last (RFC 3533, section 6)."""
+    stream.seek(max(0, size - _LONGEST_OGG_PAGE - _TAG_BYTES))
+    tail = stream.read()
+    page = tail[tail.rfind(b"OggS") :]
+    if len(page) < 27:
+        return False
+    flags, n_segments = page[5], page[26]
+    return bool(flags & 4) and len(page) >= 27 + n_segments + sum(page[27 : 27 + n_segments])
 
 
 def _stated_length(file: Any, stream: BinaryIO) -> int | None:

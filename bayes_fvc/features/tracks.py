@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
@@ -49,11 +50,10 @@ class Track:
 def praat() -> ModuleType:
     """Return parselmouth, or say how to get it."""
     try:
-        import parselmouth
-        import soundfile  # noqa: F401
+        importlib.import_module("soundfile")
+        return importlib.import_module("parselmouth")
     except ImportError as error:
         raise RefusalError(
             "Reading audio and Praat's pitch objects needs Praat. "
             "Install the package with its 'audio' extra."
         ) from error
-    return parselmouth
