@@ -25,7 +25,7 @@ def warp(lines: Lines, design: Design, weights: np.ndarray, xs: Sequence[np.ndar
     `weights` are (fit, trial), for the trials of `design`, and add up to a half in each class.
     """
     ln_lr = lines.coefficients @ design.x.T
-    cllr = np.vecdot(weights, cost_bits(lines.moderate(ln_lr) * (design.sign / LN_10)))
+    cllr = np.vecdot(weights, cost_bits(lines.level_off(ln_lr) * (design.sign / LN_10)))
     spread = np.interp(-cllr, *_spread_by_cllr())
     ranks = [
         _mid_rank(scores[weight > 0], weight[weight > 0], x @ coefficients)

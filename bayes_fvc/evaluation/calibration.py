@@ -93,7 +93,9 @@ def calibrate_leaving_pairs_out(trials: ScoredTrials, method: str = DEFAULT_METH
     )
     starts = np.flatnonzero(opens_pair)
     pairs = Pairs(design.first[starts], design.second[starts])
-    lines = refit_pairs(whole, pairs, np.maximum.reduceat(whole.reach, starts))
+    slack = whole.slack if method == "bayesian" else np.zeros(len(design))
+    reach = np.maximum.reduceat(whole.reach, starts)
+    lines = refit_pairs(whole, pairs, reach, np.minimum.reduceat(slack, starts))
 
     log10_lr = np.empty(len(design))
     if method == "bi-gaussian":
@@ -111,7 +113,7 @@ def calibrate_leaving_pairs_out(trials: ScoredTrials, method: str = DEFAULT_METH
 
 
 def _from_line(method: str, lines: Lines, ln_lr: np.ndarray) -> np.ndarray:
-    return (lines.moderate(ln_lr) if method == "bayesian" else ln_lr) / LN_10
+    return (lines.level_off(ln_lr) if method == "bayesian" else ln_lr) / LN_10
 
 
 def _fit(trials: ScoredTrials, method: str) -> tuple[Calibration, np.ndarray]:

@@ -73,6 +73,7 @@ def occasion_notes(trials: TrialSet) -> list[str]:
 
 def _metrics(outcome: Outcome) -> dict[str, float]:
     same = outcome.scored.same_speaker
-    return summarise(outcome.calibrated, same) | {
+    speakers = outcome.scored.known_speaker, outcome.scored.questioned_speaker
+    return summarise(outcome.calibrated, same, speakers) | {
         "cllr_raw": cllr(outcome.scored.raw_log10_lr, same)
     }

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.leverage import UsualRange, whole_range
 from bayes_fvc.evaluation.logistic import (
     MAX_STEPS,
     MAX_STEPS_THINNED,
@@ -20,9 +21,8 @@ from bayes_fvc.evaluation.logistic import (
 )
 from bayes_fvc.threads import blocks
 
-# A slope times the spread of its part's same-speaker scores is about that part's d'. The prior
-# expects the parts together to have a d' of this order, shared out among them.
-PRIOR_SCALE = 3.0
+# The chance that a trial looks like one of the other class, in speakers or pairs of speakers.
+STRAY_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,49 +30,30 @@ class Lines:
     """Fitted lines, one a row: ln LR = coefficients . (1, standardised parts)."""
 
     coefficients: np.ndarray  # (fit, coefficient)
-    offset_variance: np.ndarray  # (fit,)
-    slope_variance: np.ndarray  # (fit,): of the overall slope, as a share of its square
-    credit: np.ndarray  # (fit,): near 0 if fusing so many parts would fit this well by chance
+    n_speakers: np.ndarray  # (fit,): with a same-speaker trial
 
     @classmethod
-    def of(
-        cls,
-        coefficients: np.ndarray,
-        hessian: np.ndarray,
-        penalty: np.ndarray,
-        n_speakers: np.ndarray,
-    ) -> Lines:
-        """Summarise fits by Laplace's approximation. A line that only falls becomes LR = 1."""
-        coefficients = coefficients * (coefficients[:, 1:] > 0).any(axis=1, keepdims=True)
-        slopes, offset = coefficients[:, 1:], np.maximum(hessian[:, 0, 0], 1e-30)
-        along = np.einsum("fa,fab,fb->f", slopes, hessian[:, 1:, 1:], slopes)
-        along -= np.einsum("fa,fa->f", slopes, hessian[:, 0, 1:]) ** 2 / offset
-        # As the classes separate, the curvature vanishes although the evidence for a slope grows.
-        # The floors take over there. `explained` runs from 0 (every LR is 1) to 1 (separated).
-        explained, count = np.clip(1 - 4 * offset, 1e-15, 1.0), _observations(n_speakers)
-        signal = count * np.maximum(along, explained**2 / 2)
-        # By chance each further part adds about a half to the signal, as it may only slope upwards.
-        # Parts that repeat others, or that the prior holds down, count for less than one.
-        held = np.einsum("faa,fa->f", inverse(hessian), penalty) if slopes.shape[1] > 1 else 0.0
-        chance = np.maximum(slopes.shape[1] - held - 1, 0.0) / 2
-        credit = 1 / (1 + (chance / signal) ** 2)
-        return cls(coefficients, 1 / np.maximum(count * offset, 1.0), 1 / signal, credit)
+    def of(cls, coefficients: np.ndarray, n_speakers: np.ndarray) -> Lines:
+        """A line that only falls would reverse the evidence, so it becomes LR = 1."""
+        return cls(coefficients * (coefficients[:, 1:] > 0).any(axis=1, keepdims=True), n_speakers)
 
     def take(self, chosen: np.ndarray | slice) -> Lines:
-        return Lines(*(values[chosen] for values in vars(self).values()))
+        return Lines(self.coefficients[chosen], self.n_speakers[chosen])
 
     def put(self, chosen: np.ndarray, lines: Lines) -> None:
-        for name, values in vars(self).items():
-            values[chosen] = getattr(lines, name)
+        self.coefficients[chosen], self.n_speakers[chosen] = lines.coefficients, lines.n_speakers
 
-    def moderate(self, ln_lr: np.ndarray) -> np.ndarray:
-        """Average (fit, trial) ln LRs over the posterior of the offset and the overall slope.
+    def level_off(self, ln_lr: np.ndarray) -> np.ndarray:
+        """Mix a little of each class's density into the other's, in (fit, trial) ln LRs.
 
-        This is the probit approximation to a logistic-normal mean. It keeps the order of the LRs,
-        and levels off where the slope's own uncertainty outweighs a more extreme score.
+        n speakers cannot rule out that the next one's recordings look like two people's, so no
+        score, however far out, may say that they do.
         """
-        variance = self.offset_variance[:, None] + self.slope_variance[:, None] * ln_lr**2
-        return self.credit[:, None] * ln_lr / np.sqrt(1 + np.pi / 8 * variance)
+        n = self.n_speakers[:, None]
+        same, different = STRAY_SHARE / n, STRAY_SHARE / n**2
+        # Beyond this the result is level to the last digit.
+        excess = np.expm1(np.minimum(ln_lr, 100.0))
+        return np.log1p((1 - same) * excess) - np.log1p(different * excess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +61,13 @@ class WholeFit:
     """The fit to all the trials of a design, from which refits start."""
 
     design: Design
-    with_prior: bool
+    usual: UsualRange | None  # None for plain logistic regression, with no weights and no prior
     coefficients: np.ndarray  # (coefficient,)
     hessian: np.ndarray  # (coefficient, coefficient), with the penalty
-    penalty: np.ndarray  # (coefficient,)
+
+    @property
+    def with_prior(self) -> bool:
+        return self.usual is not None
 
     @property
     def n_speakers(self) -> int:
@@ -91,8 +75,11 @@ class WholeFit:
 
     @property
     def line(self) -> Lines:
-        fit = (self.coefficients, self.hessian, self.penalty, self.n_speakers)
-        return Lines.of(*(np.array([value]) for value in fit))
+        return Lines.of(self.coefficients[None], np.array([self.n_speakers]))
+
+    def leverage_weights(self, trials: Design) -> np.ndarray:
+        """Return the (trial,) weights that this fit gives any trials, besides their class's."""
+        return np.ones(len(trials)) if self.usual is None else self.usual.weights(trials)[0]
 
     @cached_property
     def ln_lr(self) -> np.ndarray:
@@ -112,48 +99,55 @@ class WholeFit:
         """(trial,): the most that a change of unit `length` moves each ln LR."""
         return np.sqrt(np.abs(np.vecdot(self.design.x @ inverse(self.hessian), self.design.x)))
 
+    @property
+    def slack(self) -> np.ndarray:
+        """(trial,): the `length` of change that leaves each levelled-off ln LR within 0.002."""
+        level = np.log(self.n_speakers ** np.where(self.ln_lr > 0, 2, 1) / STRAY_SHARE)
+        return (np.abs(self.ln_lr) - level + np.log(0.002)) / self.reach
+
     def thinned(self, size: int, ease: np.ndarray) -> Design:
         """Return about `size` trials. A trial's part in the sums wanted falls as exp(-`ease`)."""
         # A slower fall allows for the refit's own movement.
-        importance = self.design.balanced()[0] * np.exp(-0.7 * ease) * self.reach**2
+        weights = self.design.balanced()[0] * self.leverage_weights(self.design)
+        importance = weights * np.exp(-0.7 * ease) * self.reach**2
         return self.design.thinned(size, importance, self.order)
 
 
 def fit_whole(design: Design, with_prior: bool) -> WholeFit:
-    weights = design.balanced()
-    moments = design.by_class @ moment_terms(design.x)
-    n_speakers = np.array([design.has_same.sum()])
-    precision = penalty(moments[None], moments, n_speakers, with_prior)[0]
-    quadratic = np.diag(precision)[None]
+    usual = whole_range(design) if with_prior else None
+    weights = design.balanced() * (1.0 if usual is None else usual.weights(design))
     zero = np.zeros((1, design.x.shape[1]))
-    coefficients, hessian, converged = minimise(design, weights, zero, quadratic, zero, with_prior)
+    coefficients, hessian, converged = minimise(
+        design, weights, zero, penalty(usual, zero.shape), zero, with_prior
+    )
     require_finite(converged, with_prior)
-    return WholeFit(design, with_prior, coefficients[0], hessian[0], precision)
+    return WholeFit(design, usual, coefficients[0], hessian[0])
 
 
 def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
-    """Return a line for each row of (fit, speaker) weights, under the whole fit's prior."""
+    """Return a line for each row of (fit, speaker) weights, in the whole fit's usual range."""
     design, count = whole.design, len(by_speaker)
     # With this many trials a speaker, thinning adds little to the variance between speakers.
     size = max(1024, 16 * design.n_speakers)
     sample = whole.thinned(size, np.maximum(design.sign * whole.ln_lr, 0.0))
     start = np.tile(whole.coefficients, (count, 1))
-    quadratic = np.tile(np.diag(whole.penalty), (count, 1, 1))
-    found, hessian, solved = start.copy(), quadratic.copy(), np.zeros(count, dtype=bool)
+    quadratic = penalty(whole.usual, start.shape)
+    found, solved = start.copy(), np.zeros(count, dtype=bool)
 
     def gradient(trials: Design) -> np.ndarray:
-        return loss(trials, trials.balanced(), start[:1] @ trials.signed)[1]
+        weights = trials.balanced() * whole.leverage_weights(trials)
+        return loss(trials, weights, start[:1] @ trials.signed)[1]
 
     for trials in (sample, design):
         # Tilt the thinned loss, so that equal weights give the whole fit again. A fit that the
         # tilt leaves without a minimum is done over on all the trials.
         linear = np.tile(gradient(design) - gradient(trials), (count, 1))
-        todo = np.flatnonzero(~solved)
+        todo, by_leverage = np.flatnonzero(~solved), whole.leverage_weights(trials)
         for batch in blocks(len(todo), len(trials), VALUES_AT_ONCE):
             rows = todo[batch]
-            found[rows], hessian[rows], solved[rows] = minimise(
+            found[rows], _, solved[rows] = minimise(
                 trials,
-                trials.weighted_by(by_speaker[rows]),
+                trials.weighted_by(by_speaker[rows]) * by_leverage,
                 start[rows],
                 quadratic[rows],
                 linear[rows],
@@ -162,39 +156,14 @@ def refit_reweighted(whole: WholeFit, by_speaker: np.ndarray) -> Lines:
                 max_steps=MAX_STEPS if trials is design else MAX_STEPS_THINNED,
             )
     require_finite(solved, whole.with_prior, " when the speakers are reweighted")
-    return Lines.of(found, hessian, whole.penalty[None], np.full(count, whole.n_speakers))
+    return Lines.of(found, np.full(count, whole.n_speakers))
 
 
-def moment_terms(x: np.ndarray) -> np.ndarray:
-    """Return the (trial, term) values whose sums by class the prior is scaled from."""
-    return np.hstack([x, x**2])
-
-
-def penalty(
-    moments: np.ndarray, whole_moments: np.ndarray, n_speakers: np.ndarray, with_prior: bool
-) -> np.ndarray:
-    """Return the (fit, coefficient) prior precisions, in units of the mean loss.
-
-    `moments` are (fit, class, term) sums of `moment_terms`. They may have been subtracted from
-    `whole_moments`, whose size therefore says what is only rounding.
-    """
-    size = moments.shape[2] // 2
-    precision = np.zeros((len(moments), size))
-    if not with_prior:
-        precision[:, 1:] = NEGLIGIBLE_RIDGE
-        return precision
-    count = moments[:, :, :1]
-    mean, square = moments[:, :, 1:size] / count, moments[:, :, size + 1 :] / count
-    noise = 1e-13 * whole_moments[:, size + 1 :] / count
-    # Different-speaker scores can have a tail thousands long, so they set the scale only for a
-    # part whose same-speaker scores are all equal.
-    about_same = square - 2 * mean * mean[:, :1] + mean[:, :1] ** 2
-    varies = about_same > np.cumsum(noise, axis=1)
-    variance = np.where(varies[:, 0], about_same[:, 0], about_same[:, 1])
-    varies = varies.any(axis=1)
-    strength = np.maximum(varies.sum(axis=1), 1) / PRIOR_SCALE**2 / _observations(n_speakers)
-    precision[:, 1:] = strength[:, None] * np.where(varies, variance, 1.0)
-    return precision
+def penalty(usual: UsualRange | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the precision matrices of (fit, coefficient) lines, in units of the mean loss."""
+    precision = np.zeros(shape)
+    precision[:, 1:] = NEGLIGIBLE_RIDGE if usual is None else usual.precision()
+    return precision[:, None] * np.eye(shape[1])
 
 
 def require_finite(converged: np.ndarray, with_prior: bool, when: str = "") -> None:
@@ -209,8 +178,3 @@ def require_finite(converged: np.ndarray, with_prior: bool, when: str = "") -> N
             f"Calibration did not converge{when}. Look for scores that are many orders of "
             "magnitude beyond the rest, and correct the recordings behind them."
         )
-
-
-def _observations(n_speakers: np.ndarray) -> np.ndarray:
-    """However many trials they are in, a speaker counts as one observation of each class."""
-    return 2.0 * n_speakers

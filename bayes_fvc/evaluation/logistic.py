@@ -56,6 +56,11 @@ class Design:
         return np.multiply(self.x.T, self.sign, order="C")
 
     @cached_property
+    def powers(self) -> np.ndarray:
+        """(trial, term): 1, the parts, and their squares."""
+        return np.hstack([self.x, self.x[:, 1:] ** 2])
+
+    @cached_property
     def _products(self) -> np.ndarray:
         rows, columns = np.triu_indices(self.x.shape[1])
         return self.x[:, rows] * self.x[:, columns]
@@ -122,14 +127,14 @@ def minimise(
     start: np.ndarray,
     quadratic: np.ndarray,
     linear: np.ndarray,
-    non_negative: bool,
+    with_prior: bool,
     tolerance: np.ndarray | float = 1e-7,
     max_steps: int = MAX_STEPS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Minimise each fit's weighted logistic loss plus b' quadratic b / 2 + linear' b.
 
     Every array has a leading axis of fits. A fit has converged when a step would move no trial's
-    ln LR by more than `tolerance` times (1 + its size). `non_negative` constrains the slopes.
+    ln LR by more than `tolerance` times (1 + its size). `with_prior` allows no slope below 0.
     Return the coefficients, the Hessians and which fits converged to a finite solution.
     """
     coefficients, hessian = start.copy(), np.array(quadratic)
@@ -146,7 +151,7 @@ def minimise(
         gradient += pull + linear[active]
         curvature += quadratic[active]
 
-        newton = _newton_step(tried, gradient, curvature, non_negative)
+        newton = _newton_step(tried, gradient, curvature, non_negative=with_prior)
         move = _largest_relative_move(newton @ design.signed, ln_lr)
         newton *= (_LONGEST_MOVE / np.maximum(move, _LONGEST_MOVE))[:, None]
         done = move <= tolerance[active]
@@ -161,7 +166,9 @@ def minimise(
         if len(active) == 0:
             break
     coefficients += step * converged[:, None]
-    return coefficients, hessian, converged & ~_held_by_ridge(design, coefficients, hessian)
+    if not with_prior:
+        converged &= ~_held_by_ridge(design, coefficients, hessian)
+    return coefficients, hessian, converged
 
 
 def loss(design: Design, weights: np.ndarray, ln_lr: np.ndarray) -> tuple[np.ndarray, ...]:

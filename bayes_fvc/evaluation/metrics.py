@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import rel_entr
 
-from bayes_fvc.evaluation.bounds import bounds_of_sorted
+from bayes_fvc.evaluation.bounds import Speakers, bounds_of_sorted
 from bayes_fvc.evaluation.pav import checked, pav_curve, pool_sorted, sorted_classes
 
 LN_10 = float(np.log(10.0))
@@ -22,13 +22,18 @@ def cllr_min_and_eer(log10_lr: np.ndarray, same_speaker: np.ndarray) -> tuple[fl
     return _cllr_min_and_eer(*sorted_classes(log10_lr, same_speaker))
 
 
-def summarise(log10_lr: np.ndarray, same_speaker: np.ndarray) -> dict[str, float]:
-    """Return every metric. Rates are fractions, and a figure that is undefined is NaN."""
+def summarise(
+    log10_lr: np.ndarray, same_speaker: np.ndarray, speakers: Speakers | None = None
+) -> dict[str, float]:
+    """Return every metric. Rates are fractions, and a figure that is undefined is NaN.
+
+    The bounds need each trial's known and questioned `speakers` if any two meet more than once.
+    """
     same, different = sorted_classes(log10_lr, same_speaker)
     cost, (least_cost, eer) = _cllr(same, different), _cllr_min_and_eer(same, different)
     error_same, error_different = misleading(same).mean(), misleading(-different).mean()
     weight = float(expected_weight_decibans(error_same, error_different))
-    lower, upper = bounds_of_sorted(same, different)
+    lower, upper = bounds_of_sorted(same, different, speakers)
     return {
         "cllr": cost,
         "cllr_min": least_cost,

@@ -1,9 +1,10 @@
 """The line for every pair of speakers, fitted without them, at a cost linear in the trials.
 
 The gradient and Hessian of a pair's loss at the whole fit are exact, and cheap: the totals minus
-the two speakers' shares. Only what lies beyond that quadratic needs a pass over trials, and a
-thinned set of them estimates it. Each pair is solved on larger and larger sets until two answers
-agree. The last set is all the trials, which is an ordinary refit.
+the two speakers' shares. Only what lies beyond that quadratic, which includes any change in the
+trials' weights, needs a pass over trials, and a thinned set of them estimates it. Each pair is
+solved on larger and larger sets until two answers agree. The last set is all the trials, which is
+an ordinary refit.
 """
 
 from __future__ import annotations
@@ -17,14 +18,8 @@ from scipy.sparse import csc_array
 from scipy.special import expit
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.fusion import (
-    Lines,
-    WholeFit,
-    fit_whole,
-    moment_terms,
-    penalty,
-    require_finite,
-)
+from bayes_fvc.evaluation.fusion import Lines, WholeFit, fit_whole, penalty, require_finite
+from bayes_fvc.evaluation.leverage import SameSpeakerRanks
 from bayes_fvc.evaluation.logistic import (
     MAX_STEPS,
     MAX_STEPS_THINNED,
@@ -66,8 +61,12 @@ class Pairs:
         return spared
 
 
-def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
-    """Return each pair's line. `reach` is the largest `WholeFit.reach` among the pair's trials."""
+def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray, slack: np.ndarray) -> Lines:
+    """Return each pair's line.
+
+    `reach` is the largest `WholeFit.reach` among the pair's trials. Any line that is closer to the
+    whole fit than `slack`, in `WholeFit.length`, gives the pair the same LRs.
+    """
     design = whole.design
     lines = whole.line.take(np.zeros(len(pairs), dtype=int))
     coefficients = np.tile(whole.coefficients, (len(pairs), 1))
@@ -76,9 +75,12 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
     tolerance = np.full(len(pairs), 1e-7) if small else 0.005 / np.sqrt(reach)
     todo, size = np.arange(len(pairs)), len(design) if small else 0
     comparable = np.zeros(len(pairs), dtype=bool)
+    # The curvature lies in the trials whose LR is near 1. A misleading trial matters too, if it is
+    # so far out that its weight changes from pair to pair.
+    is_far = whole.leverage_weights(design) < 1
+    ease = np.where(is_far, np.maximum(design.sign * whole.ln_lr, 0.0), np.abs(whole.ln_lr))
     while len(todo):
-        # The curvature lies in the trials whose LR is near 1.
-        sample = design if 2 * size >= len(design) else whole.thinned(size, np.abs(whole.ln_lr))
+        sample = design if 2 * size >= len(design) else whole.thinned(size, ease)
         sample_sums = None if sample is design else refitter.derivative_sums(sample)
         settled = np.zeros(len(pairs), dtype=bool)
         for batch in blocks(len(todo), 10 + whole.hessian.size, _TERMS_AT_ONCE):
@@ -90,13 +92,10 @@ def refit_pairs(whole: WholeFit, pairs: Pairs, reach: np.ndarray) -> Lines:
                 quadratic_only[chosen] = found
             # Two answers can agree by luck, so a sample is never trusted beyond its sampling error.
             luck = 2 * whole.length(found - quadratic_only[chosen]) / np.sqrt(size + 1)
-            gap = reach[chosen] * np.maximum(whole.length(found - coefficients[chosen]), luck)
-            if whole.with_prior:
-                # The moderation has to agree too, out to the pair's furthest possible ln LR.
-                furthest = (reach[chosen] * whole.length(found))[:, None]
-                shift = new.moderate(furthest) - lines.take(chosen).moderate(furthest)
-                gap = np.maximum(gap, np.abs(shift[:, 0]))
-            agreed = comparable[chosen] & converged & (gap <= _AGREEMENT)
+            error = np.maximum(whole.length(found - coefficients[chosen]), luck)
+            is_level = whole.length(found - whole.coefficients) + 2 * error < slack[chosen]
+            agreed = (reach[chosen] * error <= _AGREEMENT) | is_level
+            agreed &= comparable[chosen] & converged
             settled[chosen], comparable[chosen] = agreed | (sample is design), converged
             coefficients[chosen[converged]] = found[converged]
             lines.put(chosen, new)
@@ -124,7 +123,8 @@ def _restart_without_influential(
         # No trial reaches further under the new Hessian than its largest stretch allows.
         stretch = np.linalg.eigvals(inverse(restart.hessian) @ whole.hessian).real.max()
         chosen = todo[theirs]
-        lines.put(chosen, refit_pairs(restart, pairs.take(chosen), reach[chosen] * stretch**0.5))
+        further, no_slack = reach[chosen] * stretch**0.5, np.zeros(len(chosen))
+        lines.put(chosen, refit_pairs(restart, pairs.take(chosen), further, no_slack))
         todo = todo[~theirs]
     return todo
 
@@ -134,14 +134,15 @@ class _Refitter:
 
     def __init__(self, whole: WholeFit) -> None:
         self.whole = whole
-        self.moments = _SumsWithout(whole.design, lambda trials: moment_terms(trials.x))
+        self.powers = _SumsWithout(whole.design, lambda trials: trials.powers)
+        self.ranks = SameSpeakerRanks(whole.design)
 
     @cached_property
     def derivatives(self) -> _SumsWithout:
         return self.derivative_sums(self.whole.design)
 
     def derivative_sums(self, design: Design) -> _SumsWithout:
-        return _SumsWithout(design, partial(_derivative_terms, self.whole.coefficients))
+        return _SumsWithout(design, partial(_derivative_terms, self.whole))
 
     def refit(
         self,
@@ -153,18 +154,18 @@ class _Refitter:
     ) -> tuple[np.ndarray, Lines, np.ndarray]:
         """Return the pairs' coefficients, their lines, and which of them converged."""
         whole, size = self.whole, start.shape[1]
-        moments = self.moments.without(pairs)
-        if moments[:, :, 0].min() < 0.5:
+        powers = self.powers.without(pairs)
+        if powers[:, :, 0].min() < 0.5:
             raise RefusalError(
                 "Leaving out one pair of speakers leaves no different-speaker trials to calibrate "
                 "on. Compare more of the speakers with one another."
             )
-        has_same = whole.design.has_same.astype(int)
-        n_speakers = whole.n_speakers - has_same[pairs.first]
-        n_speakers -= has_same[pairs.second] * (pairs.first != pairs.second)
-        class_weight = 0.5 / moments[:, :, 0]
-        precision = penalty(moments, self.moments.total, n_speakers, whole.with_prior)
-        quadratic, linear = precision[:, None] * np.eye(size), np.zeros_like(start)
+        class_weight = 0.5 / powers[:, :, 0]
+        usual = self.ranks.usual_range(
+            pairs.first, pairs.second, powers[:, 1], self.powers.total[1]
+        )
+        quadratic = penalty(usual if whole.with_prior else None, start.shape)
+        linear = np.zeros_like(start)
         if sample_sums is not None:
             missed = self.derivatives.without(pairs) - sample_sums.without(pairs)
             missed = np.einsum("pc,pct->pt", class_weight, missed).reshape(-1, size + 1, size)
@@ -175,6 +176,8 @@ class _Refitter:
         for batch in blocks(len(pairs), len(sample), VALUES_AT_ONCE):
             weights = class_weight[batch] @ sample.by_class
             weights *= pairs.take(batch).spared(sample)
+            if whole.with_prior:
+                weights *= usual.take(batch).weights(sample)
             result = minimise(
                 sample,
                 weights,
@@ -188,15 +191,16 @@ class _Refitter:
             if sample_sums is None:
                 require_finite(result[2], whole.with_prior, " once a pair of speakers is left out")
             results.append(result)
-        found, hessian, converged = (np.concatenate(part) for part in zip(*results, strict=True))
-        return found, Lines.of(found, hessian, precision, n_speakers), converged
+        found, _, converged = (np.concatenate(part) for part in zip(*results, strict=True))
+        return found, Lines.of(found, usual.n_speakers), converged
 
 
-def _derivative_terms(coefficients: np.ndarray, trials: Design) -> np.ndarray:
+def _derivative_terms(whole: WholeFit, trials: Design) -> np.ndarray:
     """Return each trial's gradient and Hessian of the loss, flattened side by side."""
-    doubt = expit(-trials.sign * (trials.x @ coefficients))
+    doubt = expit(-trials.sign * (trials.x @ whole.coefficients))
     factors = np.column_stack([-trials.sign * doubt, (doubt * (1 - doubt))[:, None] * trials.x])
-    size = len(coefficients)
+    factors *= whole.leverage_weights(trials)[:, None]
+    size = len(whole.coefficients)
     return np.einsum("ta,tb->tab", factors, trials.x).reshape(len(trials), size * (size + 1))
 
 

@@ -68,9 +68,9 @@ def _read(source: ScoreSource, columns: Mapping[str, str] | None) -> pd.DataFram
 
 
 def _measure(frame: pd.DataFrame, seed: int) -> dict[str, Any]:
-    log10_lr = frame[LOG10_LR].to_numpy()
-    result: dict[str, Any] = summarise(log10_lr, frame[SAME].to_numpy())
-    if speakers := _speakers(frame):
+    log10_lr, speakers = frame[LOG10_LR].to_numpy(), _speakers(frame)
+    result: dict[str, Any] = summarise(log10_lr, frame[SAME].to_numpy(), speakers)
+    if speakers:
         return result | {"intervals": metric_intervals(log10_lr, *speakers, seed), "notes": []}
     return result | {"intervals": {}, "notes": [_NO_SPEAKERS]}
 

@@ -1,7 +1,8 @@
+import math
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.calibration import (
@@ -36,36 +37,76 @@ def test_logistic_matches_golden(row):
     assert (calibration.intercept_log10, *calibration.slopes) == pytest.approx((at_0, at_1 - at_0))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_bayesian_line_is_the_documented_posterior_mode(seed):
-    trials = simulate(15, (2.0, 1.0, 0.1, 0.1, 0.1), seed)
+def documented_bayesian(trials):
+    """Follow the manual's account of the method, with a general optimiser."""
     x, same = trials.log10_lr, trials.same_speaker
+    n, k = len(set(trials.known_speaker[same])), x.shape[1]
+    trimmed = math.ceil(same.sum() / min(n, 10))
+    low, high = np.sort(x[same], axis=0)[[trimmed, -1 - trimmed]]
+    u = (x - (low + high) / 2) / (high - low)
+    weight = 4 / np.maximum(np.mean(u**2, axis=1), 4)
 
     def minus_log_posterior(line):
-        ln_lr = line[0] + x @ line[1:]
-        fit = np.logaddexp(0, -ln_lr[same]).mean() + np.logaddexp(0, ln_lr[~same]).mean()
-        return 15 * fit + np.sum((line[1:] * x[same].std(axis=0)) ** 2) / (2 * 9 / 5)
+        cost = weight * np.logaddexp(0, np.where(same, -1, 1) * (line[0] + u @ line[1:]))
+        return n * (cost[same].mean() + cost[~same].mean()) + np.sum((line[1:] * k / 10) ** 2) / 2
 
-    bounds = [(None, None)] + [(0, None)] * 5
-    best = minimize(minus_log_posterior, np.zeros(6), bounds=bounds, method="SLSQP", tol=1e-14).x
-    calibration = fit_calibration(trials, "bayesian")
-    line = calibration.intercept_log10 + x @ calibration.slopes
-    np.testing.assert_allclose(line, (best[0] + x @ best[1:]) / np.log(10), atol=1e-4)
+    bounds = [(None, None)] + [(0, None)] * k
+    best = minimize(minus_log_posterior, np.zeros(k + 1), bounds=bounds, method="SLSQP", tol=1e-14)
+    lr, p, q = np.exp(best.x[0] + u @ best.x[1:]), 1 / (4 * n), 1 / (4 * n**2)
+    return np.log10(((1 - p) * lr + p) / (1 - q + q * lr))
 
 
-def test_bayesian_lr_is_near_the_posterior_predictive_one():
-    trials = simulate(30, (2.0,))
-    x, same = trials.raw_log10_lr, trials.same_speaker
-    offset, slope = np.meshgrid(np.linspace(-2, 2, 41), np.linspace(0, 7, 71))
-    ln_lr = offset.reshape(-1, 1) + slope.reshape(-1, 1) * x
-    fit = np.logaddexp(0, -ln_lr[:, same]).mean(1) + np.logaddexp(0, ln_lr[:, ~same]).mean(1)
-    posterior = np.exp(-30 * fit - (slope.ravel() * x[same].std()) ** 2 / 18)
-    exact = np.log10((posterior @ expit(ln_lr)) / (posterior @ expit(-ln_lr)))
-    found = fit_calibration(trials, "bayesian").apply(trials.log10_lr)
-    moderate = np.abs(exact) < 1
-    # The approximation errs towards LR = 1, in proportion to the LR.
-    np.testing.assert_allclose(found[moderate], exact[moderate], rtol=0.15, atol=0.02)
-    assert (np.abs(found) < np.abs(exact) + 0.05).all()
+@pytest.mark.parametrize("ratios", [(3.0,), (2.0, 1.0, 0.1, 0.1, 0.1, 0.1)], ids=len)
+@pytest.mark.parametrize("n_speakers", [7, 15, 32])
+def test_bayesian_is_the_documented_method(n_speakers, ratios):
+    once, again = (simulate(n_speakers, ratios, seed) for seed in (1, 2))
+    once.log10_lr[0, 0] -= 8
+    twice = ScoredTrials(
+        *np.tile(all_pairs(n_speakers), 2), np.vstack([once.log10_lr, again.log10_lr])
+    )
+    subset = twice.take(np.random.default_rng(0).random(2 * n_speakers**2) < 0.9)
+    for trials in (once, subset):
+        found = fit_calibration(trials, "bayesian").apply(trials.log10_lr)
+        np.testing.assert_allclose(found, documented_bayesian(trials), atol=1e-4)
+
+
+@pytest.mark.parametrize("ratios", [(2.0,), (2.0, 1.0, 1.0)], ids=len)
+@pytest.mark.parametrize("n_speakers", [10, 20, 120])
+@pytest.mark.parametrize("spoilt", ["one trial", "one recording"])
+def test_a_far_score_does_not_flatten_the_default(spoilt, n_speakers, ratios):
+    new, losses = population(ratios, 3000), []
+    for seed in range(8):
+        trials = simulate(n_speakers, ratios, seed)
+        rows = 0 if spoilt == "one trial" else trials.known_speaker == 0
+        costs = []
+        for shift in (0, 3, 10, 100, 1e4, 1e9):
+            scores = trials.log10_lr.copy()
+            scores[rows, 0] -= shift
+            found = fit_calibration(rescored(trials, scores)).apply(new.log10_lr)
+            costs.append(cllr(found, new.same_speaker))
+        losses.append(np.subtract(costs[1:], costs[0]))
+    # A flat line would lose 0.2 or more. The harm is greatest nearby, and fades with distance.
+    loss = np.mean(losses, axis=0)
+    assert loss.max() < 1 / n_speakers
+    assert loss[-2:].max() < 0.02
+
+
+@pytest.mark.parametrize("ratios", [(3.0,) * 4, (10.0,) * 4, (2.5,) * 6, (300.0,)], ids=str)
+def test_strong_systems_keep_their_strength(ratios):
+    new = population(ratios, 20_000)
+    costs = [
+        cllr(fit_calibration(simulate(120, ratios, seed)).apply(new.log10_lr), new.same_speaker)
+        for seed in range(5)
+    ]
+    assert np.mean(costs) < 1.05 * cllr(new.raw_log10_lr, new.same_speaker) + 0.01
+
+
+def test_a_part_whose_same_speaker_scores_are_tied_is_still_used():
+    known, questioned = all_pairs(20)
+    agrees = (known % 5 == questioned % 5) + 0.0
+    found = fit_calibration(ScoredTrials(known, questioned, agrees[:, None])).apply([[0], [1]])
+    assert found[0] < -1
+    assert found[1] == pytest.approx(np.log10(19 / 3), abs=0.05)
 
 
 def test_bi_gaussian_undoes_a_warp_of_normal_scores():
@@ -109,9 +150,13 @@ def test_constant_and_repeated_parts_add_nothing(method):
     trials = simulate(15)
     x = trials.log10_lr
     expected = calibrate_leaving_pairs_out(trials, method)
-    for extra in (0 * x + 0.1, 3 * x - 1):
+    # A repeated part takes half of the prior's scale, which tightens the prior on the two together.
+    for extra, tolerance in [
+        (0 * x + 0.1, 1e-6),
+        (3 * x - 1, 1e-6 if method == "logistic" else 0.1),
+    ]:
         found = calibrate_leaving_pairs_out(rescored(trials, np.hstack([x, extra])), method)
-        np.testing.assert_allclose(found, expected, atol=1e-6)
+        np.testing.assert_allclose(found, expected, atol=tolerance)
 
 
 @every_method

@@ -82,6 +82,18 @@ def test_bounds_match_a_walk_over_thresholds(seed):
     assert empirical_bounds(scores, same) == tuple(expected)
 
 
+def test_more_trials_of_the_same_speakers_do_not_widen_the_bounds():
+    known, questioned = np.divmod(np.arange(100), 10)
+    same = known == questioned
+    scores = np.random.default_rng(0).normal(np.where(same, 4.0, -4.0))
+    once = empirical_bounds(scores, same)
+    assert once == pytest.approx((-np.log10(11), np.log10(91)), abs=0.06)
+    assert empirical_bounds(scores, same, (known, questioned)) == once
+    scores, same, *speakers = (np.tile(each, 20) for each in (scores, same, known, questioned))
+    assert empirical_bounds(scores, same, speakers) == once
+    assert empirical_bounds(scores, same)[1] > once[1] + 0.5
+
+
 def test_expected_weight_matches_rose_and_zhang():
     # Their fax-fax row: errors of 11.1% and 23.5% give 4.2 decibans.
     scores = np.repeat([-1.0, 1.0, 1.0, -1.0], [111, 889, 235, 765])

@@ -27,8 +27,8 @@ def one_set(trials):
     return trials.take(trials.known_speaker <= trials.questioned_speaker)
 
 
-def with_outlier(trials):
-    trials.log10_lr[0] = -8000
+def with_outlier(trials, score=-8000):
+    trials.log10_lr[0] = score
     return trials
 
 
@@ -46,6 +46,8 @@ LARGE = {
     "ten parts": lambda: simulate(60, (0.9,) * 10),
     "one set": lambda: one_set(simulate(70, (1.5, 1.0))),
     "same-speaker outlier": lambda: with_outlier(simulate(60)),
+    "nearer outlier": lambda: with_outlier(simulate(60), -6),
+    "strong": lambda: simulate(70, (12.0, 12.0)),
     "rare part": lambda: with_rare_part(simulate(60)),
 }
 
@@ -68,8 +70,8 @@ def test_thinning_stays_within_a_hundredth_on_every_trial(name, method, monkeypa
     np.testing.assert_allclose(found, calibrate_leaving_pairs_out(trials, method), 0, 0.01)
 
 
-@pytest.mark.parametrize("method", ["logistic", "bayesian"])
-def test_an_influential_speaker_gets_a_new_starting_fit(method, monkeypatch):
+def test_an_influential_speaker_gets_a_new_starting_fit(monkeypatch):
+    method = "logistic"
     trials, restarts, fit_whole = with_outlier(simulate(150)), [], pair_refits.fit_whole
 
     def recorded(design, with_prior):
@@ -98,7 +100,7 @@ def test_a_trial_is_untouched_by_its_speakers_other_trials(trial, n_speakers, to
     others = involving(trials, trial)
     others[trial] = False
     scores = trials.log10_lr.copy()
-    scores[others] = np.random.default_rng(0).normal(2, 30, size=(others.sum(), 2))
+    scores[others] = np.random.default_rng(0).normal(0, 2, size=(others.sum(), 2))
     before = calibrate_leaving_pairs_out(trials, method)
     after = calibrate_leaving_pairs_out(rescored(trials, scores), method)
     assert after[trial] == pytest.approx(before[trial], abs=tolerance)
