@@ -37,8 +37,8 @@ def bounds_of_sorted(
         false_alarms = len(different) - np.searchsorted(different, log10_threshold, side="right")
         threshold = 10.0**log10_threshold
         miss_rate = (misses * n_same / len(same) + 1) / (n_same + 1)
-        false_alarms = false_alarms * n_different / len(different) + 1
-        cost = miss_rate + threshold * false_alarms / (n_different + 1)
+        false_alarm_rate = (false_alarms * n_different / len(different) + 1) / (n_different + 1)
+        cost = miss_rate + threshold * false_alarm_rate
         first_worse = int(np.argmax(cost > np.minimum(threshold, 1.0)))
         return direction * max(first_worse - 1, 0) / _STEPS_PER_LOG10
 
