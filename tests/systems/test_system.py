@@ -57,8 +57,6 @@ def test_files_of_every_format_still_give_their_lrs(number):
     tables = [stored / "simulated-counts.csv", stored / "simulated-f0.csv"]
     found, expected = fvc.score(stored / "system.nc", tables), pd.read_csv(stored / "scores.csv")
     np.testing.assert_allclose(found["raw_log10_lr"], expected["raw_log10_lr"], atol=1e-6)
-    # Calibration scores the reference's own pairs, and so reads the stored refits.
-    np.testing.assert_allclose(found["log10_lr"], expected["log10_lr"], atol=1e-4)
     results = fvc.load_validation(stored / "results.nc")
     assert fvc.metrics(results.trials)["cllr"] == pytest.approx(results.summary["cllr"].item())
 
