@@ -16,7 +16,7 @@ import soundfile
 from scipy import signal
 
 import bayes_fvc as fvc
-from bayes_fvc.data.columns import MODAL_FEATURES, RECOMMENDED_F0_FEATURES
+from bayes_fvc.data.columns import MODAL_FEATURES
 from bayes_fvc.features.overlap import Speech, shared_speech
 
 RATE = 8000
@@ -92,22 +92,21 @@ def shifts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return np.sqrt(pd.DataFrame(squares).drop(columns="clean")).T / between
 
 
-def strangers(tables: dict[str, pd.DataFrame], features: tuple[str, ...]) -> pd.Series:
-    """Return the mean change in raw log10 LR of two speakers of one sex, on the same channel."""
+def strangers(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Describe the raw log10 LRs of two speakers of one sex, when both sides have the channel."""
     clean = tables["clean"]
     sex = clean.groupby("speaker")["sex"].first().sort_values(kind="stable")
     scores = []
     for fold in range(FOLDS):
         held_out = sex.index[fold::FOLDS]
-        system = fvc.fit(clean[~clean["speaker"].isin(held_out)], "mvkd", features=features)
+        system = fvc.fit(clean[~clean["speaker"].isin(held_out)], "mvkd")
         for name, table in tables.items():
             scored = fvc.score(system, table[table["speaker"].isin(held_out)])
             scores.append(scored.assign(channel=name))
     pairs = pd.concat(scores).query("known_speaker != questioned_speaker")
     pairs = pairs[pairs["known_speaker"].map(sex) == pairs["questioned_speaker"].map(sex)]
-    ids = ["known_speaker", "known_recording", "questioned_speaker", "questioned_recording"]
-    raw = pairs.pivot(index=ids, columns="channel", values="raw_log10_lr")
-    return raw.sub(raw.pop("clean"), axis=0).mean()
+    raw = pairs.groupby("channel", sort=False)["raw_log10_lr"]
+    return raw.agg(pairs="size", above_1=lambda own: (own > 0).mean(), median="median")
 
 
 def report_copies(results: dict) -> None:
@@ -129,6 +128,5 @@ if __name__ == "__main__":
     results = measure(*map(Path, sys.argv[1:3]))
     tables = {name: result.complete_table() for name, result in results.items()}
     print(shifts(tables).round(2).to_string())
-    sets = {"default": RECOMMENDED_F0_FEATURES, "with movement": MODAL_FEATURES}
-    print(pd.DataFrame({name: strangers(tables, own) for name, own in sets.items()}).round(2))
+    print(strangers(tables).round(2).to_string())
     report_copies(results)

@@ -32,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
         kinds,
         "f0",
         "Describe long-term F0 per replicate of one speaker's voiced speech.",
-        "WAV, FLAC, Pitch or PitchTier files, pitch listings, or folders",
+        "audio (WAV, FLAC, MP3 and others), Pitch or PitchTier files, pitch listings, or folders",
     )
     _add_f0_options(f0.add_argument_group("measuring F0"))
 
