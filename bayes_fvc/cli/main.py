@@ -1,6 +1,7 @@
 """The `bayes-fvc` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,11 @@ class _Version(argparse.Action):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Redirected output would otherwise take the system's code page, which lacks most names.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="bayes-fvc",
         description="Bayesian forensic voice comparison: likelihood ratios (LRs) from filled "

@@ -1,9 +1,34 @@
-"""Checks of a column's cells that name the first bad one."""
+"""One spelling for text that looks the same, and checks that name a column's first bad cell."""
+
+import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from bayes_fvc.errors import RefusalError
+
+# Soft hyphens, zero-width spaces and marks of direction, which come along with pasted text.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_SPACES = re.compile(r"[^\S\n]+")
+
+
+def plain(text: str) -> str:
+    """Return text with composed accents, single ordinary spaces and nothing invisible.
+
+    macOS stores é as two characters, and web pages put no-break spaces in names. Either would make
+    one speaker into two.
+    """
+    return unicodedata.normalize("NFC", _SPACES.sub(" ", _INVISIBLE.sub("", text))).strip()
+
+
+def plain_cells(cells: pd.Series) -> pd.Series:
+    """Return a column of text with each cell made `plain`."""
+    cells = cells.str.strip()
+    odd = ~cells.str.isascii() | cells.str.contains("  |\t")
+    if not odd.any():
+        return cells
+    return cells.mask(odd, cells.map({text: plain(text) for text in cells[odd].unique()}))
 
 
 def numbers(cells: pd.Series, source: str, cure: str, allow_infinite: bool = False) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Table files, as people save them, to and from data frames."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 import pyarrow.parquet as parquet
 
 from bayes_fvc.atomic import replacing
+from bayes_fvc.data.cells import plain, plain_cells
 from bayes_fvc.data.columns import ID_COLUMNS
 from bayes_fvc.data.decimals import NUMBER, with_decimal_points
 from bayes_fvc.data.grids import cell_text, read_delimited, read_workbook
@@ -29,13 +29,17 @@ _FORMULA = r"'*[=+\-@]"
 
 
 def read_frame(
-    path: str | Path, expected: tuple[str, ...], columns: Mapping[str, str] | None = None
+    path: str | Path,
+    expected: tuple[str, ...],
+    columns: Mapping[str, str] | None = None,
+    shared_columns: bool = False,
 ) -> pd.DataFrame:
     """Read a table file, with each row's number in the file as its index.
 
     Cells are stripped text ("" when empty), or numbers in a Parquet file. Text that is a number
     has a decimal point. Headers are tidied by `tidy_frame`. The header row is the one that names
-    the most `expected` columns; the caller checks that those it needs are there.
+    the most `expected` columns; the caller checks that those it needs are there. With
+    `shared_columns`, some of `columns` may be meant for another table.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -53,11 +57,13 @@ def read_frame(
     else:
         frame, delimiter = read_delimited(path, score)
         frame.columns = _without_formula_guard(pd.Series(frame.columns, dtype=str))
+    if shared_columns:
+        columns = {key: renamed[key] for key in map(header_key, frame.columns) if key in renamed}
     frame = tidy_frame(frame, str(path), columns)
     filled = pd.Series(False, frame.index)
     for name in frame:
         if frame[name].dtype == "str":
-            cells = _tidy_text(frame[name])
+            cells = plain_cells(frame[name])
             frame[name] = _without_formula_guard(cells) if delimiter else cells
             filled |= cells != ""
         else:
@@ -84,7 +90,7 @@ def tidy_frame(
     kept = [
         place
         for place, key in enumerate(keys)
-        if key or (place > 0 and _tidy_text(_as_text(frame.iloc[:, place])).ne("").any())
+        if key or (place > 0 and plain_cells(_as_text(frame.iloc[:, place])).ne("").any())
     ]
     names = [renamed.get(keys[place], keys[place]) or f"column_{place + 1}" for place in kept]
     for name in names:
@@ -99,7 +105,7 @@ def tidy_frame(
 
 def header_key(name: object) -> str:
     """Return a column name as the package spells it: `Same Speaker` is `same_speaker`."""
-    return re.sub(r"(?<=\w)\s+(?=\w)", "_", unicodedata.normalize("NFC", str(name)).strip().lower())
+    return re.sub(r"(?<=\w)\s+(?=\w)", "_", plain(str(name)).lower())
 
 
 def check_table_name(path: str | Path) -> None:
@@ -149,12 +155,6 @@ def _as_text(cells: pd.Series) -> pd.Series:
     if cells.dtype != "str":
         cells = cells.astype(object).map(cell_text, na_action="ignore").astype(str)
     return cells.fillna("")
-
-
-def _tidy_text(cells: pd.Series) -> pd.Series:
-    cells = cells.str.strip()
-    # macOS stores é as two characters, which would make one speaker into two.
-    return cells if cells.str.isascii().all() else cells.str.normalize("NFC")
 
 
 def _without_formula_guard(cells: pd.Series) -> pd.Series:

@@ -26,11 +26,6 @@ _HEAD_CHARACTERS = 100_000
 def read_delimited(path: Path, score: HeaderScore) -> tuple[pd.DataFrame, str]:
     """Return the cells as text, indexed by row number, and the delimiter."""
     text = read_text(path)
-    if "\0" in text:
-        raise RefusalError(
-            f"{path} holds binary data (a NUL character), so it is not a text table. "
-            "Save it as CSV, TSV, Excel (.xlsx) or Parquet, with the suffix to match."
-        )
     if text.isspace() or not text:
         raise RefusalError(f"{path} is empty. Save or copy it again.")
     with reading_as(path, "a table"):
@@ -132,6 +127,7 @@ def _body(text: str, path: Path, delimiter: str, header: list[str], skipped: int
         return "skip"
 
     places = [str(place) for place in range(len(header))]
+    bare_quotes = delimiter == "\t" and '"' in text and _is_a_row_a_line(text, header, skipped)
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader((text + "\n\n").encode()),
@@ -141,6 +137,7 @@ def _body(text: str, path: Path, delimiter: str, header: list[str], skipped: int
             ),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
+                quote_char=False if bare_quotes else '"',
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=sort_out,
@@ -167,5 +164,20 @@ def _body(text: str, path: Path, delimiter: str, header: list[str], skipped: int
             "closed. The file may be cut short: close the quote or remove it."
         )
     numbers = np.arange(table.num_rows + len(blank)) + skipped + 1
-    frame = table.to_pandas().set_axis(header, axis="columns")
+    frame = table.to_pandas()
+    frame = (frame.apply(_unquoted) if bare_quotes else frame).set_axis(header, axis="columns")
     return frame.set_axis(numbers[~np.isin(numbers, blank)])
+
+
+def _is_a_row_a_line(text: str, header: list[str], skipped: int) -> bool:
+    """Say whether every line is a whole row of a TSV file, so that no quote can join two.
+
+    Many programs write TSV with no quoting, and a cell may then start with a speaker's quote.
+    """
+    tabs = {line.count("\t") for line in text.split("\n")[skipped - 1 :] if line.strip()}
+    return len(header) > 1 and tabs == {len(header) - 1}
+
+
+def _unquoted(cells: pd.Series) -> pd.Series:
+    is_quoted = cells.str.fullmatch(r'"(?:[^"]|"")*"')
+    return cells.mask(is_quoted, cells.str.slice(1, -1).str.replace('""', '"'))

@@ -1,13 +1,17 @@
 """The checks that every input file passes, whatever its format."""
 
-import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bs4 import UnicodeDammit
+
 from bayes_fvc.errors import RefusalError
 
 MEGABYTE = 1_000_000
+# Bytes that Windows-1252 lacks, a whole word in another script, or an accented letter in UTF-8.
+_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\xa1-\xff]{4}|\xc3[\x80-\xbf]")
 
 
 def check_file(path: Path, max_bytes: int) -> None:
@@ -27,17 +31,24 @@ def check_file(path: Path, max_bytes: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Return a Unicode file's text. Older encodings cannot be told apart, so they are refused."""
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    try:
-        return path.read_text(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+    """Return the text of a Unicode file, or of a Western one as Excel and Praat save it."""
+    content = path.read_bytes()
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "iso-8859-1"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text:
         raise RefusalError(
-            f"{path} is not UTF-8 or UTF-16 text (line {line}). Check that it is the right file, "
-            "and save it as UTF-8 (in Excel, 'CSV UTF-8')."
-        ) from error
+            f"{path} holds binary data (a NUL character), so it is not text. Check that its suffix "
+            "matches its format. If it is UTF-16 with no byte-order mark, save it as UTF-8."
+        )
+    if not str(decoded.original_encoding).startswith("utf") and (
+        found := _NOT_WESTERN.search(content)
+    ):
+        line = content.count(b"\n", 0, found.start()) + 1
+        raise RefusalError(
+            f"{path}, line {line}: the text is neither all Unicode nor all Western European. Check "
+            "that it is the right file, and save it as UTF-8 (in Excel, 'CSV UTF-8')."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
-from bayes_fvc.data.cells import numbers, refuse_first
+from bayes_fvc.data.cells import numbers, plain_cells, refuse_first
 from bayes_fvc.data.files import header_key, read_frame, tidy_frame
 from bayes_fvc.data.ordering import natural_rank, occasion_rank
 from bayes_fvc.data.recordings import Kind, Recordings, Unit
@@ -243,7 +243,7 @@ def _with_checked_text(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     for name in names.TEXT_COLUMNS:
         if name not in frame:
             continue
-        cells = frame[name].astype(str).fillna("").str.strip()
+        cells = plain_cells(frame[name].astype(str).fillna(""))
         blank = (cells == "").to_numpy()
         if blank.all() and name not in _KEY:
             frame = frame.drop(columns=name)

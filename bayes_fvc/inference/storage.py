@@ -139,9 +139,6 @@ def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
 
 
 def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:
-    if "log_weight" not in dataset:  # format 1, in which a refit's draws all weigh the same
-        dataset = dataset.assign(log_weight=xr.zeros_like(dataset["log_prior"]))
-
     def split(name: str, sizes: str) -> list[np.ndarray]:
         return np.split(dataset[name].to_numpy(), np.cumsum(dataset[sizes].to_numpy())[:-1])
 

@@ -118,8 +118,8 @@ def test_a_refusal_is_one_line_on_standard_error(run, arguments, message):
         (
             [
                 "score",
-                "tests/systems/format_1/system.nc",
-                *sorted(map(str, Path("tests/systems/format_1").glob("simulated-*"))),
+                "tests/systems/format_2/system.nc",
+                *sorted(map(str, Path("tests/systems/format_2").glob("simulated-*"))),
                 "-o",
                 "{}/scores.csv",
             ],

@@ -7,6 +7,7 @@ import xlsxwriter
 
 from bayes_fvc.data import files
 from bayes_fvc.data.files import read_frame, write_frame
+from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
 
 KEY = ("speaker", "recording")
@@ -74,6 +75,34 @@ def test_accents_have_one_spelling(tmp_path):
     assert frame["speaker"].nunique() == 1
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["Müller", "Hélène", "Søren", "João", "O\u2019Neil", "Åsa", "é"])
+def test_accented_names_are_read_as_excel_saves_them(tmp_path, name, encoding):
+    frame = read(tmp_path, f"speaker;recording\r\n{name};1\r\n".encode(encoding))
+    assert frame["speaker"].tolist() == [name]
+
+
+def test_spaces_that_look_alike_make_one_speaker(tmp_path):
+    names = ["Ann Lee", "Ann\u00a0Lee", "Ann\u202fLee\u00a0", "Ann  Lee", "\u200bAnn Lee\ufeff"]
+    given = pd.DataFrame({"speaker": names, "recording": list("abcde")})
+    assert set(read(tmp_path, given.to_csv(index=False))["speaker"]) == {"Ann Lee"}
+    assert set(read_table(given).rows["speaker"]) == {"Ann Lee"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (['"Uh, home.', 'Now," he said.'], ['"Uh, home.', 'Now," he said.']),
+        (['"Uh, home.', 'Now."'], ['"Uh, home.', 'Now."']),
+        (['"a ""b"""', '"c"'], ['a "b"', "c"]),
+        (['"two\nlines"', '"a\ttab"'], ["two\nlines", "a tab"]),
+    ],
+)
+def test_quotes_in_tsv_join_no_rows(tmp_path, cells, expected):
+    content = "speaker\trecording\tnote\n" + "".join(f"a\tb\t{cell}\n" for cell in cells)
+    assert read(tmp_path, content)["note"].tolist() == expected
+
+
 def test_columns_are_renamed_and_find_the_header(tmp_path):
     content = "Study,one\nTalker ID,File,mean\n007,a,1\n"
     frame = read(tmp_path, content, {"talker id": "speaker", "FILE": "recording"})
@@ -88,7 +117,9 @@ def test_columns_are_renamed_and_find_the_header(tmp_path):
         (b"", "is empty"),
         (b" \n\n", "is empty"),
         (b"RIFF\x00\x01\x02\x00WAVE\x00", "binary"),
-        ("speaker,recording\nMüller,1\n".encode("cp1252"), r"not UTF-8 .*line 2"),
+        ("speaker,recording\nИлья,1\n".encode("cp1251"), "line 2.*UTF-8"),
+        ("speaker,recording\nZoë,1\n".encode() + "Zoë,2\n".encode("cp1252"), "line 2.*UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "binary"),
         (CLEAN + "c,", "row 4.*cut short"),
         (CLEAN + 'c,d,"1\ne,f,2\n', "row 4.*never closed"),
         (CLEAN.replace(".", ","), "row 2.*4 cells"),

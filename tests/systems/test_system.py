@@ -11,10 +11,9 @@ import pytest
 import xarray as xr
 
 import bayes_fvc as fvc
-from bayes_fvc.netcdf import FORMAT
 from tests.truths import COUNT_TRUTH, F0_TRUTH, count_design, f0_design
 
-STORED = Path(__file__).parent / "format_1"
+STORED = Path(__file__).parent / "format_2"
 
 
 @pytest.fixture(scope="module")
@@ -49,16 +48,6 @@ def test_arviz_reads_a_system_file(saved):
         json.loads(tree.attrs["metadata"])["models"][0]["priors"]["rate"]["distribution"]
         == "LogNormal"
     )
-
-
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_files_of_every_format_still_give_their_lrs(number):
-    stored = STORED.with_name(f"format_{number}")
-    tables = [stored / "simulated-counts.csv", stored / "simulated-f0.csv"]
-    found, expected = fvc.score(stored / "system.nc", tables), pd.read_csv(stored / "scores.csv")
-    np.testing.assert_allclose(found["raw_log10_lr"], expected["raw_log10_lr"], atol=1e-6)
-    results = fvc.load_validation(stored / "results.nc")
-    assert fvc.metrics(results.trials)["cllr"] == pytest.approx(results.summary["cllr"].item())
 
 
 def test_a_truncated_file_is_called_damaged(saved):

@@ -1,0 +1,208 @@
+"""Where to sample each unit's own values: Student-t's on its modes, and a wide one on its prior.
+
+With heavy tails, a pair of different speakers has a mode near each side. So the search for modes
+starts from the speaker that each recording alone suggests, and from the population's centre.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayes_fvc.integration.general.density import WITHOUT_ROWS, Density
+from bayes_fvc.integration.general.modes import Peak, climb, diagonal, times, widened
+from bayes_fvc.integration.kernels import kernel
+
+_MOST_MODES = 6
+# In natural logs of mass, below a unit's main mode.
+_NEGLIGIBLE = 10.0
+_MODE_FREEDOM, _PRIOR_FREEDOM = 6.0, 2.0
+_PRIOR_SHARE = 0.05
+# In standard deviations of theta.
+_NUDGE = 0.3
+
+
+class Landscape:
+    """Each unit's prior and distinct modes at one theta."""
+
+    def __init__(
+        self,
+        density: Density,
+        theta: np.ndarray,
+        rng: np.random.Generator,
+        anchors: Sequence[np.ndarray] = (),
+        n_random: int = 0,
+    ) -> None:
+        """Each of `anchors` is a (unit, value) guess at the speaker level."""
+        self.density = density
+        without_rows = partial(density.with_slope, theta, row_weight=WITHOUT_ROWS)
+        prior = climb(without_rows, density.start, diagonal(density.present))
+        self.prior = prior = widened(without_rows, prior, passes=2)
+        target, level = partial(density.with_slope, theta), density.n_speaker_level
+        peaks = [first := climb(target, prior.centre, prior.root)]
+        below = np.linalg.norm(first.root, axis=2) * (np.arange(first.root.shape[1]) >= level)
+        for anchor in (*anchors, prior.centre[:, :level]):
+            start = np.hstack([anchor, first.centre[:, level:]])
+            # The speaker is held still until the lower levels have accounted for the rows.
+            start = climb(target, start, diagonal(below)).centre if below.any() else start
+            peaks.append(climb(target, start, first.root))
+        for _ in range(n_random):
+            start = prior.centre + times(prior.root, 1.5 * rng.standard_normal(prior.centre.shape))
+            peaks.append(climb(target, start, first.root))
+        self.peaks, self.is_real = _distinct(peaks)
+
+
+class Proposal:
+    """A mixture for a group of similar draws. Its modes follow theta along straight lines."""
+
+    def __init__(self, landscape: Landscape, points: np.ndarray) -> None:
+        density, middle = landscape.density, points.mean(axis=0)
+        target = partial(density.with_slope, middle)
+        peaks = [
+            widened(target, climb(target, each.centre, each.root), 1) for each in landscape.peaks
+        ]
+        self._scores, axes = _principal(points - middle)
+        parts = [*peaks, landscape.prior]
+        self._response = np.zeros(
+            (len(density.sizes), len(parts), density.present.shape[1], len(axes))
+        )
+        for number, peak in enumerate(peaks):
+            slope, covariance = target(peak.centre)[1], peak.root @ peak.root.mT
+            for column, axis in enumerate(axes):
+                rise = density.with_slope(middle + _NUDGE * axis, peak.centre)[1] - slope
+                self._response[:, number, :, column] = times(covariance, rise) / _NUDGE
+        log_volume = np.column_stack([each.log_volume for each in parts])
+        log_mass = np.column_stack([each.height for each in peaks]) + log_volume[:, :-1]
+        # Shares are flatter than masses, which are rough and change with theta.
+        log_mass = np.maximum(log_mass, np.finfo(float).min)
+        share = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -_NEGLIGIBLE) / 2)
+        share *= landscape.is_real
+        share *= (1 - _PRIOR_SHARE) / share.sum(axis=1, keepdims=True)
+        self._share = np.column_stack([share, np.full(len(share), _PRIOR_SHARE)])
+        self._freedom = freedom = np.array([*[_MODE_FREEDOM] * len(peaks), _PRIOR_FREEDOM])
+        self._sizes, half = density.sizes, density.sizes[:, None] / 2
+        constant = (
+            gammaln(freedom / 2 + half) - gammaln(freedom / 2) - half * np.log(freedom * np.pi)
+        )
+        with np.errstate(divide="ignore"):
+            self._log_factor = np.log(self._share) + constant - log_volume
+        self._centre = np.stack([each.centre for each in parts], axis=1)
+        self._root = np.stack([each.full_root for each in parts], axis=1)
+        self._inverse = np.linalg.inv(self._root)
+
+    def draw(self, number: int, rng: np.random.Generator, own: np.ndarray) -> np.ndarray:
+        """Fill `own` for the group's draw `number`, and return the samples' log densities.
+
+        `own` holds any number of copies of all the units, one after another.
+        """
+        return _draw(
+            rng,
+            own,
+            self._scores[number],
+            self._sizes,
+            self._share,
+            self._freedom,
+            self._log_factor,
+            self._centre,
+            self._response,
+            self._root,
+            self._inverse,
+        )
+
+
+def _principal(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Write (draw, value) offsets as scores of unit variance times axes."""
+    scores, spread, axes = np.linalg.svd(offsets / np.sqrt(len(offsets)), full_matrices=False)
+    kept = spread > 1e-10
+    scores = np.ascontiguousarray(scores[:, kept] * np.sqrt(len(offsets)))
+    return scores, spread[kept, None] * axes[kept]
+
+
+def _distinct(peaks: list[Peak]) -> tuple[list[Peak], np.ndarray]:
+    """Put each unit's distinct modes first, by mass, and mark them as (unit, mode)."""
+    centre, root, height = (
+        np.array([getattr(each, name) for each in peaks]) for name in ("centre", "root", "height")
+    )
+    log_mass = height + np.array([each.log_volume for each in peaks])
+    unit, main = np.arange(height.shape[1]), log_mass.argmax(axis=0)
+    left = log_mass >= log_mass.max(axis=0) - _NEGLIGIBLE
+    chosen, is_real = [], []
+    while left.any() and len(chosen) < _MOST_MODES:
+        is_real.append(left.any(axis=0))
+        best = np.where(is_real[-1], np.where(left, log_mass, -np.inf).argmax(axis=0), main)
+        chosen.append(peak := Peak(centre[best, unit], root[best, unit], height[best, unit]))
+        apart = np.einsum("uij,puj->pui", np.linalg.inv(peak.full_root), centre - peak.centre)
+        left &= np.square(apart).sum(axis=2) > 1
+    return chosen, np.column_stack(is_real)
+
+
+@kernel
+def _draw(
+    rng: np.random.Generator,
+    own: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    share: np.ndarray,
+    freedom: np.ndarray,
+    log_factor: np.ndarray,
+    centre: np.ndarray,
+    response: np.ndarray,
+    root: np.ndarray,
+    inverse: np.ndarray,
+) -> np.ndarray:
+    n_units, n_parts, widest = centre.shape
+    length = sizes.sum()
+    log_proposal = np.empty((len(own) // length, n_units))
+    mean, work, terms = np.empty((n_parts, widest)), np.empty(widest), np.empty(n_parts)
+    start = 0
+    for unit in range(n_units):
+        size = sizes[unit]
+        for part in range(n_parts):
+            for i in range(size):
+                total = centre[unit, part, i]
+                if share[unit, part] > 0 and part < n_parts - 1:
+                    for k in range(len(scores)):
+                        total += response[unit, part, i, k] * scores[k]
+                mean[part, i] = total
+        for copy in range(len(log_proposal)):
+            at, level, chosen = copy * length + start, rng.random(), 0
+            while chosen < n_parts - 1 and level >= share[unit, chosen]:
+                level -= share[unit, chosen]
+                chosen += 1
+            # Half a chi-square with an even number of degrees of freedom is a sum of exponentials.
+            half_square = 0.0
+            for _ in range(int(freedom[chosen]) // 2):
+                half_square += rng.standard_exponential()
+            stretch = math.sqrt(freedom[chosen] / (2 * half_square))
+            for i in range(size):
+                work[i] = stretch * rng.standard_normal()
+            for i in range(size):
+                total = mean[chosen, i]
+                for j in range(size):
+                    total += root[unit, chosen, i, j] * work[j]
+                own[at + i] = total
+            top = -np.inf
+            for part in range(n_parts):
+                if share[unit, part] > 0:
+                    distance = 0.0
+                    for i in range(size):
+                        total = 0.0
+                        for j in range(size):
+                            total += inverse[unit, part, i, j] * (own[at + j] - mean[part, j])
+                        distance += total * total
+                    power = (freedom[part] + size) / 2
+                    terms[part] = log_factor[unit, part] - power * math.log(
+                        1 + distance / freedom[part]
+                    )
+                    top = max(top, terms[part])
+            total = 0.0
+            for part in range(n_parts):
+                if share[unit, part] > 0:
+                    total += math.exp(terms[part] - top)
+            log_proposal[copy, unit] = top + math.log(total)
+        start += size
+    return log_proposal
