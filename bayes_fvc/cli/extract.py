@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
         kinds,
         "counts",
         "Count filled pauses and other features per period of one speaker's net speech.",
-        "TextGrid, ELAN, CHAT, WebVTT, SRT or text files, word tables, or folders",
+        "TextGrid, ELAN, CHAT, WebVTT, SRT, Whisper JSON or text files, word tables, or folders",
     )
     _add_count_options(counts.add_argument_group("counting"))
     f0 = _add_kind(
@@ -67,14 +67,14 @@ def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.Argum
     add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
     add("--json", action="store_true", help="print the summary as JSON")
     add = parser.add_argument_group("whose speech").add_argument
-    add("--manifest", metavar="TABLE", help="columns file and speaker, and any others to keep")
+    add("--manifest", metavar="TABLE", help="speaker, file or recording, and any others to keep")
     add("--pattern", help="ids from file names, such as '{speaker}_{recording}'")
     add("--tier", metavar="NAME", help="the speaker's tier, code or name in the transcript")
     add(
         "--columns",
         action="append",
         metavar="YOURS=OURS",
-        help="column names of the manifest, or else of the input tables; separate with commas",
+        help="column names of the manifest and the input tables; separate with commas",
     )
     return parser
 

@@ -21,7 +21,8 @@ from bayes_fvc.data.columns import (
     STRUCTURE_COLUMNS,
 )
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.sources import Failure, Plan, Source, some
+from bayes_fvc.features.folders import some
+from bayes_fvc.features.sources import Failure, Plan, Source
 from bayes_fvc.parallel import as_finished
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def summarise(
     for source, own in amounts:
         for kind, amount in own.items():
             if amount >= 0.05:
-                by_kind[kind].append((amount, source.path.name))
+                by_kind[kind].append((amount, source.name))
     notes = []
     for kind, sentence in sentences.items():
         if found := sorted(by_kind[kind], reverse=True):

@@ -3,37 +3,38 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from bayes_fvc.data.columns import COUNT_FEATURES, EXPOSURE_WORDS, STRUCTURE_COLUMNS
-from bayes_fvc.data.reading import MEGABYTE
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.batch import Extraction, gather, measure_all, summarise
+from bayes_fvc.features.batch import Extraction, gather, summarise
+from bayes_fvc.features.folders import Files, some
 from bayes_fvc.features.lexicon import BUILT_IN, FILLERS, Lexicon
 from bayes_fvc.features.periods import (
     SILENT_PAUSE,
+    V1,
     Counted,
     CountSettings,
-    count_source,
+    count_periods,
+    is_v1,
     label_name,
     untimed_message,
 )
-from bayes_fvc.features.sources import FILE, Failure, Files, Plan, Source, list_files, plan, some
-from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES
+from bayes_fvc.features.sources import FILE, Failure, Plan, Source
+from bayes_fvc.features.spoken import SpokenWords, read_words
 
 type _Measured = list[tuple[Source, Counted]]
 
-# Less text than this is counted before other processes could start.
-_BYTES_FOR_PROCESSES = 5 * MEGABYTE
 _FREQUENT_LOOK_ALIKE = 3
 _NOTES = {
     "estimated": "Some utterances have no times, and were given {total:.1f} s in all, at their "
     "speaker's own rate of words: {files}.",
     "unnamed": "Segments with no speaker's name ({total:.0f}) were not counted: {files}.",
+    "bracketed": "Fillers in brackets ({total:.0f}) were taken as mark-up, and not counted: "
+    "{files}. If they are the speaker's own, remove the brackets.",
     "wordless": "{total:.1f} s hold only mark-up, such as an unintelligible stretch, and are not "
     "in the net speech: {files}.",
 }
@@ -58,9 +59,9 @@ def extract_counts(
 ) -> Extraction:
     """Count one speaker's features in each transcript, per period of net speech.
 
-    `files` are transcripts or folders. The exposure is seconds, unless no transcript has times.
+    `files` are transcripts, word tables or folders. The exposure is seconds, unless none has times.
     `count_as` adds spellings, as in `{"ah": "uh"}`. `like` is another table's `extraction` text,
-    whose settings replace the defaults. `columns` applies to the manifest, or else to word tables.
+    whose settings replace the defaults. `columns` applies to the manifest and to word tables.
     """
     if exposure not in (None, "seconds", "words"):
         raise RefusalError(f"The exposure is 'seconds' or 'words', not '{exposure}'.")
@@ -82,26 +83,48 @@ def extract_counts(
     settings = settings.but(**given)
     rules = spellings.rules()
     settings = replace(settings, lexicon=None if rules == english.rules() else rules)
-    work = plan(list_files(files, TRANSCRIPT_SUFFIXES), manifest, pattern, columns)
+    spoken, work = read_words(
+        files,
+        manifest=manifest,
+        pattern=pattern,
+        columns=columns,
+        tier=tier,
+        coded_tier=settings.coded_tier,
+    )
     if settings.labels and not any(
         own.choice("coded_tier", settings.coded_tier) for own in work.sources
     ):
         raise RefusalError("Labels are counted on a coded tier. Name it with --coded-tier.")
-    count = partial(
-        count_source,
-        settings=settings,
-        lexicon=spellings,
-        tier=tier,
-        columns=None if manifest else columns,
-    )
-    measured = measure_all(count, work, "Counting", _BYTES_FOR_PROCESSES)
+    if is_v1(like):
+        _refuse_what_v1_misread(spoken)
+    measured = []
+    for speech in spoken:
+        try:
+            measured.append((speech.source, count_periods(speech, settings, spellings)))
+        except RefusalError as error:
+            work.failed.append(Failure(str(speech.source.path), str(error)))
     measured, by_words = _with_one_exposure(measured, work)
     _keep_pauses_only_if_all_have_them(measured, work)
     settings = replace(settings, by_words=by_words, labels=_add_labels(measured, settings, work))
     work.notes += summarise([(source, own.amounts) for source, own in measured], _NOTES)
     work.notes += _look_alike_notes(measured)
-    table = gather([(source, own.rows) for source, own in measured], settings.to_text())
+    if automatic := list(dict.fromkeys(own.source.name for own in spoken if own.from_recogniser)):
+        work.notes.append(
+            f"In a speech recogniser's own format: {some(automatic)}. Most recognisers delete "
+            "filled pauses and repetitions, so these counts hold only if someone has put them back."
+        )
+    text = settings.to_text().replace(settings.label, V1, 1) if is_v1(like) else settings.to_text()
+    table = gather([(source, own.rows) for source, own in measured], text)
     return Extraction(table, tuple(work.failed), tuple(work.notes))
+
+
+def _refuse_what_v1_misread(spoken: list[SpokenWords]) -> None:
+    if changed := [own.source.name for own in spoken if own.new_in_v2]:
+        raise RefusalError(
+            f"The reference was extracted by an earlier version ({V1}), which counted transcripts "
+            f"such as {some(changed)} differently. Run 'extract counts' on the reference's "
+            "transcripts again, without --like, and fit the system again."
+        )
 
 
 def _with_one_exposure(measured: _Measured, work: Plan) -> tuple[_Measured, bool]:
@@ -111,12 +134,12 @@ def _with_one_exposure(measured: _Measured, work: Plan) -> tuple[_Measured, bool
         return measured, True
     for source, own in measured:
         if EXPOSURE_WORDS in own.rows:
-            work.failed.append(Failure(str(source.path), untimed_message(source.path)))
+            work.failed.append(Failure(str(source.path), untimed_message(source)))
     return timed, False
 
 
 def _keep_pauses_only_if_all_have_them(measured: _Measured, work: Plan) -> None:
-    without = [source.path.name for source, own in measured if SILENT_PAUSE not in own.rows]
+    without = [source.name for source, own in measured if SILENT_PAUSE not in own.rows]
     if 0 < len(without) < len(measured):
         work.notes.append(f"Silent pauses are left out: words have no times in {some(without)}.")
         for _, own in measured:
@@ -128,7 +151,7 @@ def _add_labels(measured: _Measured, settings: CountSettings, work: Plan) -> lis
     found = {label for _, own in measured for label in own.coded}
     labels = settings.labels or sorted(found)
     uncoded = [
-        source.path.name
+        source.name
         for source, _ in measured
         if not source.choice("coded_tier", settings.coded_tier)
     ]
@@ -155,7 +178,7 @@ def _look_alike_notes(measured: _Measured) -> list[str]:
         fillers = sum(own.rows[name].sum() for name in FILLERS if name in own.rows)
         for word, times in own.look_alikes.most_common(1):
             if times >= _FREQUENT_LOOK_ALIKE and times > fillers:
-                suspect.append(f"{source.path.name} ('{word}' {times}, fillers {fillers})")
+                suspect.append(f"{source.name} ('{word}' {times}, fillers {fillers})")
     frequent = [
         f"'{word}' ({times})"
         for word, times in totals.most_common()

@@ -10,9 +10,18 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.audio import AUDIO_SUFFIXES, UNREAD_SUFFIXES, is_audio
 from bayes_fvc.features.batch import Extraction, gather, measure_all, summarise
 from bayes_fvc.features.f0_settings import F0Settings, base_settings, is_v1
+from bayes_fvc.features.folders import (
+    Files,
+    Folder,
+    companion,
+    file_key,
+    list_files,
+    passed_over_notes,
+    some,
+)
 from bayes_fvc.features.pitch_files import PITCH_SUFFIXES
 from bayes_fvc.features.replicates import Choices, Described, describe_source
-from bayes_fvc.features.sources import Failure, Files, Plan, Source, list_files, plan, some
+from bayes_fvc.features.sources import Failure, Plan, Source, plan
 from bayes_fvc.features.tracks import praat
 
 _LISTING_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")
@@ -73,7 +82,7 @@ def extract_f0(
         min_seconds=min_seconds,
         remove_hum=remove_hum,
     )
-    paths = list_files(files, AUDIO_SUFFIXES + PITCH_SUFFIXES)
+    paths, passed_over = list_files(files, AUDIO_SUFFIXES + PITCH_SUFFIXES)
     # A shell pattern such as corpus/* brings the TextGrids along with the recordings.
     grids = [path for path in paths if path.suffix.lower() == ".textgrid"]
     recordings = [path for path in paths if path.suffix.lower() != ".textgrid"]
@@ -99,6 +108,9 @@ def extract_f0(
     if textgrids is not False:
         folder = None if textgrids is True else Path(textgrids)
         _attach_textgrids(work, folder, grids, manifest, Choices(tier, channel))
+    work.notes += passed_over_notes(
+        passed_over, [manifest, *(own.textgrid for own in work.sources)]
+    )
     choices = Choices(tier, channel, None if manifest else columns)
     describe = partial(
         describe_source, settings=settings, choices=choices, densities=densities, tracks=tracks
@@ -186,24 +198,22 @@ def _attach_textgrids(
     manifest: str | Path | None,
     choices: Choices,
 ) -> None:
-    @cache
-    def inside(place: Path) -> dict[str, Path]:
-        return {path.stem: path for path in place.glob("*.textgrid", case_sensitive=False)}
-
-    if folder is not None and not inside(folder):
+    inside = cache(Folder)
+    if folder is not None and not inside(folder).has(".TextGrid"):
         raise RefusalError(f"There is no TextGrid in {folder}. Check --textgrids.")
-    named = {path.stem: path for path in given}
+    named = {file_key(path.stem): path for path in given}
     sources = []
     for source in work.sources:
         path, written = source.path, source.choice("textgrid", None)
+        name = f"{path.stem}.TextGrid"
         has_channel = choices.channel is not None or source.choice("channel", None)
         if written:
-            grid: Path | None = Path(manifest or ".").parent / written
+            grid: Path | None = companion(Path(manifest or ".").parent / written.replace("\\", "/"))
         elif folder is not None:
-            grid = inside(folder).get(path.stem, folder / f"{path.stem}.TextGrid")
+            grid = inside(folder).find(name) or folder / name
         elif has_channel and not source.choice("tier", choices.tier):
             grid = None
         else:
-            grid = inside(path.parent).get(path.stem, named.get(path.stem))
+            grid = inside(path.parent).find(name) or named.get(file_key(path.stem))
         sources.append(replace(source, textgrid=grid))
     work.sources = sources

@@ -195,7 +195,7 @@ def _speaker_spans(source: Source, choices: Choices) -> tuple[Spans | None, Span
                 "same name beside it, or give --textgrids."
             )
         return None, nobody
-    tiers = read_transcript(source.textgrid)
+    tiers = read_transcript(source.textgrid).on_clock_of(source.path)
     chosen = choose_tier(tiers, name, source.labels[SPEAKER], source.textgrid)
     if not chosen.spans.seconds:
         raise RefusalError(f"{source.textgrid} has no times for '{chosen.name}'. Add them.")

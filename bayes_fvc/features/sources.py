@@ -1,15 +1,18 @@
 """Which files to measure, and whose recordings they are."""
 
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bayes_fvc.data.columns import RECORDING, SPEAKER
-from bayes_fvc.errors import RefusalError
+import parse
 
-type Files = str | Path | Iterable[str | Path]
+from bayes_fvc.data.columns import RECORDING, SPEAKER
+from bayes_fvc.data.files import header_key, read_frame
+from bayes_fvc.data.grids import cell_text
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.folders import file_key, shown, some
+from bayes_fvc.features.tiers import name_key
 
 FILE = "file"
 # Manifest columns that steer the extraction of their row's file.
@@ -24,6 +27,14 @@ class Source:
     labels: dict[str, str]
     # For F0, the transcript that says when the speaker talks.
     textgrid: Path | None = None
+    # In a table that holds a whole corpus, its own ids for the recording and the speaker.
+    part: str | None = None
+    voice: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What a note calls it."""
+        return self.part or shown(self.path.name)
 
     def choice(self, name: str, default: str | None) -> str | None:
         """Return what the manifest or the file's name says of this file, or else `default`."""
@@ -47,26 +58,24 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def list_files(files: Files, suffixes: tuple[str, ...]) -> list[Path]:
-    """Return the files, each once, with folders replaced by their files of these types."""
-    found: list[Path] = []
-    for path in map(Path, [files] if isinstance(files, str | Path) else files):
-        if not path.is_dir():
-            found.append(path)
-            continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in suffixes and not file.name.startswith(".")
-        ]
-        if not inside:
-            raise RefusalError(
-                f"The folder {path} has no {', '.join(suffixes)} file. Name other files one by one."
-            )
-        found += inside
-    if not found:
-        raise RefusalError("No file was given.")
-    return list({path.resolve(): path for path in found}.values())
+@dataclass(frozen=True)
+class Corpus:
+    """What a word table says of each speaker's recordings. `only` keeps one speaker."""
+
+    labels: list[dict[str, str]]
+    only: str | None = None
+    has_local_names: bool = False
+
+    def recordings(self) -> dict[str, list[dict[str, str]]]:
+        """Return the labels of each recording's speakers."""
+        speakers = defaultdict(list)
+        for own in self.labels:
+            speakers[own[RECORDING]].append(own)
+        return speakers
+
+    def wants(self, labels: Mapping[str, str]) -> bool:
+        """Say whether this speaker is one to measure."""
+        return self.only is None or name_key(labels[SPEAKER]) == name_key(self.only)
 
 
 def plan(
@@ -74,17 +83,31 @@ def plan(
     manifest: str | Path | None = None,
     pattern: str | None = None,
     columns: Mapping[str, str] | None = None,
+    corpora: Mapping[Path, Corpus] | None = None,
+    table_columns: Collection[str] = (),
 ) -> Plan:
-    """Label each file from a manifest or a pattern. Its name stands in for a missing id."""
+    """Label each file from a manifest or a pattern. Its name stands in for a missing id.
+
+    `corpora` are the paths that label their own recordings. A table of one recording is a file like
+    any other, if the pattern or the manifest describes it as one. Those of `columns` that a
+    word table has used, by its `table_columns`, need not be in the manifest.
+    """
+    corpora = corpora or {}
     if manifest is not None and pattern is not None:
         raise RefusalError("Give either --manifest or --pattern, not both.")
     if manifest is not None:
-        work = _from_manifest(paths, Path(manifest), columns)
+        rows = _manifest_rows(Path(manifest), columns or {}, table_columns)
+        work = _from_manifest(paths, Path(manifest), rows, corpora)
     elif pattern is not None:
+        for path in (path for path, own in corpora.items() if len(own.recordings()) > 1):
+            raise RefusalError(
+                f"{path} holds several recordings, so its name cannot say whose they are. Leave "
+                "out --pattern: its own columns, or a manifest, label them."
+            )
         work = _from_pattern(paths, pattern)
     else:
-        work = Plan([_source(path, {}) for path in paths])
-        if len(paths) > 1:
+        work = Plan([source for path in paths for source in _unlisted(path, corpora.get(path))])
+        if len(paths) - len(corpora) > 1:
             work.notes.append(
                 "Each file's name serves as its speaker. To say which recordings share a speaker, "
                 "give --pattern or --manifest."
@@ -101,20 +124,31 @@ def plan(
 
 
 def _source(path: Path, labels: Mapping[str, str]) -> Source:
-    name = _composed(path.stem)
-    return Source(path, {SPEAKER: name, RECORDING: name, FILE: _composed(path.name), **labels})
+    name = shown(path.stem)
+    return Source(path, {SPEAKER: name, RECORDING: name, FILE: shown(path.name), **labels})
 
 
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+def _part(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) -> Source:
+    """Return a speaker's recording in a corpus, labelled by the table and then by a manifest."""
+    labels = {SPEAKER: own[RECORDING], **own, **listed, FILE: shown(path.name)}
+    return Source(path, labels, part=own[RECORDING], voice=own.get(SPEAKER))
+
+
+def _unlisted(path: Path, corpus: Corpus | None) -> list[Source]:
+    if corpus is None:
+        return [_source(path, {})]
+    if corpus.has_local_names and len(corpus.recordings()) > 1:
+        raise RefusalError(
+            f"{path} only numbers the voices in each recording, so '{corpus.labels[0][SPEAKER]}' "
+            "may be many people. Give a manifest with recording, speaker, and that name as tier."
+        )
+    return [_part(path, own, {}) for own in corpus.labels if corpus.wants(own)]
 
 
 def _from_pattern(paths: list[Path], pattern: str) -> Plan:
-    import parse
-
     example = "such as '{speaker}_{recording}'"
     try:
-        parser = parse.compile(_composed(pattern), case_sensitive=True)
+        parser = parse.compile(shown(pattern), case_sensitive=True)
         parser.parse("")
     except (ValueError, NotImplementedError) as error:
         raise RefusalError(f"'{pattern}' is not a pattern {example}: {error}") from error
@@ -122,7 +156,7 @@ def _from_pattern(paths: list[Path], pattern: str) -> Plan:
         raise RefusalError(f"The pattern '{pattern}' needs a {{speaker}} field, {example}.")
     work = Plan()
     for path in paths:
-        name = _composed("/".join(path.absolute().parts[-pattern.count("/") - 1 :]))
+        name = shown("/".join(path.absolute().parts[-pattern.count("/") - 1 :]))
         match = parser.parse(name.removesuffix(path.suffix)) or parser.parse(name)
         if match is None:
             message = f"{path} does not fit the pattern '{pattern}'. Rename it, or use a manifest."
@@ -134,20 +168,27 @@ def _from_pattern(paths: list[Path], pattern: str) -> Plan:
     return work
 
 
-def _from_manifest(paths: list[Path], manifest: Path, columns: Mapping[str, str] | None) -> Plan:
-    rows = _manifest_rows(manifest, columns)
+def _from_manifest(
+    paths: list[Path],
+    manifest: Path,
+    rows: Mapping[int, dict[str, str]],
+    corpora: Mapping[Path, Corpus],
+) -> Plan:
     rows_by_name = defaultdict(list)
     for number, row in rows.items():
         written = Path(row[FILE].replace("\\", "/"))
-        for name in {written.name, written.stem}:
+        for name in {file_key(written.name), file_key(written.stem)}:
             rows_by_name[name].append((number, written))
     work, used = Plan(), set()
     for path in paths:
         if path.resolve() == manifest.resolve():
             continue
-        named = rows_by_name[_composed(path.stem)] + rows_by_name[_composed(path.name)]
+        named = rows_by_name[file_key(path.stem)] + rows_by_name[file_key(path.name)]
         fit = {number: _fit(path, written, manifest.parent) for number, written in named}
         numbers = [number for number in fit if fit[number] == max(fit.values()) and fit[number][0]]
+        if path in corpora and (not numbers or len(corpora[path].recordings()) > 1):
+            used |= _add_listed_parts(work, path, corpora[path], manifest, rows)
+            continue
         if not numbers:
             message = f"{path} is not in the column '{FILE}' of {manifest}. Add a row for it."
             work.failed.append(Failure(str(path), message))
@@ -164,22 +205,73 @@ def _from_manifest(paths: list[Path], manifest: Path, columns: Mapping[str, str]
     return work
 
 
-def _fit(path: Path, written: Path, folder: Path) -> tuple[int, bool]:
-    """Rank how well a manifest's entry names `path`: by folder (0 if not), then by suffix."""
-    parents = Path(_composed(str(path.parent.resolve())))
-    depth = len(written.parent.parts)
-    if (folder / written).parent.resolve() == path.parent.resolve():
-        place = len(parents.parts) + 2
+def _add_listed_parts(
+    work: Plan, path: Path, corpus: Corpus, manifest: Path, rows: Mapping[int, dict[str, str]]
+) -> set[int]:
+    """Add the recordings of a corpus that the manifest names, and return the rows that do."""
+    recordings, used, taken = corpus.recordings(), set(), 0
+    for number, row in rows.items():
+        names = (row.get(RECORDING), row[FILE], Path(row[FILE].replace("\\", "/")).stem)
+        recording = next((name for name in names if name in recordings), None)
+        if recording is None:
+            continue
+        used.add(number)
+        speakers = recordings[recording]
+        # The table may know a speaker only as "A", which the manifest's 'tier' column then gives.
+        voices = {name_key(own[SPEAKER]): own for own in speakers if SPEAKER in own}
+        keys = [name_key(name) for name in (row.get("tier"), corpus.only, row[SPEAKER]) if name]
+        if corpus.only and name_key(row[SPEAKER]) in set(voices) - {name_key(corpus.only)}:
+            continue
+        own = next((voices[key] for key in keys if key in voices), None if voices else speakers[0])
+        if own is None:
+            message = (
+                f"{manifest}, row {number}: recording '{recording}' of {path} has no speaker "
+                f"'{row.get('tier') or corpus.only or row[SPEAKER]}', only "
+                f"{some([own[SPEAKER] for own in speakers])}. Correct the row, or give the table's "
+                "name for the speaker in a column 'tier'."
+            )
+            work.failed.append(Failure(str(path), message))
+        else:
+            taken += 1
+            work.sources.append(_part(path, own, row))
+    if not used:
+        message = (
+            f"{manifest} names none of the recordings in {path}, such as {some(list(recordings))}. "
+            f"List them in its column '{RECORDING}'."
+        )
+        work.failed.append(Failure(str(path), message))
+    elif taken < len(corpus.labels):
+        work.notes.append(
+            f"{path} has {len(corpus.labels):,} recordings of a speaker, of which {manifest} "
+            f"chooses {taken:,}."
+        )
+    return used
+
+
+def _fit(path: Path, written: Path, folder: Path) -> tuple[int, bool, bool]:
+    """Rank how well a manifest's entry names `path`: by folder (0 if not), spelling and suffix."""
+    parents, named = _parts(path.parent.resolve()), _parts(written.parent)
+    if _parts((folder / written).parent.resolve()) == parents:
+        place = len(parents) + 2
     else:
-        place = depth + 1 if not depth or parents.parts[-depth:] == written.parent.parts else 0
-    return place, written.name == _composed(path.name)
+        place = len(named) + 1 if not named or parents[-len(named) :] == named else 0
+    is_spelt_so = shown(path.stem) in (written.stem, written.name)
+    return place, is_spelt_so, file_key(written.name) == file_key(path.name)
 
 
-def _manifest_rows(manifest: Path, columns: Mapping[str, str] | None) -> dict[int, dict[str, str]]:
-    from bayes_fvc.data.files import read_frame
-    from bayes_fvc.data.grids import cell_text
+def _parts(path: Path) -> list[str]:
+    return [file_key(part) for part in path.parts]
 
-    frame = read_frame(manifest, (FILE, SPEAKER), columns)
+
+def _manifest_rows(
+    manifest: Path, columns: Mapping[str, str], table_columns: Collection[str]
+) -> dict[int, dict[str, str]]:
+    frame = read_frame(manifest, (FILE, SPEAKER, RECORDING), columns, bool(table_columns))
+    for theirs, ours in columns.items():
+        if header_key(ours) not in {*frame, *table_columns}:
+            raise RefusalError(
+                f"{manifest} has no column '{theirs}' to use as '{ours}', nor has any word table."
+            )
     frame = frame.astype(object).map(cell_text, na_action="ignore").fillna("")
     if FILE not in frame and RECORDING in frame and not {"filename", "path"} & set(frame):
         frame[FILE] = frame[RECORDING]
@@ -196,9 +288,3 @@ def _manifest_rows(manifest: Path, columns: Mapping[str, str] | None) -> dict[in
             row = frame.index[frame[name] == ""][0]
             raise RefusalError(f"{manifest}, row {row}: '{name}' is empty. Fill it in.")
     return frame.to_dict("index")
-
-
-def some(names: list[str], most: int = 5) -> str:
-    """Return the first few names, and how many more there are."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -19,7 +19,9 @@ class Spans:
     end: np.ndarray
 
     @classmethod
-    def covering(cls, times: Sequence[tuple[float, float]], max_gap: float = 0.0) -> Spans:
+    def covering(
+        cls, times: Sequence[tuple[float, float]] | np.ndarray, max_gap: float = 0.0
+    ) -> Spans:
         """Join (start, end) pairs that overlap or lie within `max_gap`. NaN pairs are ignored."""
         pairs = np.array(times, dtype=float).reshape(-1, 2)
         pairs = pairs[np.isfinite(pairs).all(axis=1)]

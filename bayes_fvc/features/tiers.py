@@ -1,15 +1,18 @@
 """A transcript as tiers of labelled segments, and the choice of one speaker among them."""
 
+import math
 import re
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from bayes_fvc.data.cells import plain
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.features.spans import Spans
 from bayes_fvc.features.words import is_speech
@@ -17,6 +20,7 @@ from bayes_fvc.features.words import is_speech
 _PHONE_TIER_NAME = re.compile(r"(?<![a-z])(?:phon(?:e|eme|etic)?s?|mau)(?![a-z])", re.IGNORECASE)
 # Aligners name a speaker's tiers "Ann - words" and "Ann - phones".
 _WORD_TIER_ENDING = re.compile(r"\s*-\s*words?$", re.IGNORECASE)
+_ASIDE = re.compile(r"\s*(?:\([^()]*\)|\[[^\[\]]*\])")
 _LONGEST_PHONE_LABEL = 3
 _LONGEST_MEDIAN_PHONE_SECONDS = 0.11
 # A tier that lies this far within another, or around it, describes the same speech.
@@ -29,6 +33,14 @@ class Segment(NamedTuple):
     start: float
     end: float
     text: str
+    # Set when nobody marked these times: they are a share of a longer stretch.
+    estimated: bool = False
+
+    def share(self, place: int, parts: int, text: str) -> "Segment":
+        """Return one of several equal parts of this segment's time."""
+        length = (self.end - self.start) / parts
+        start, end = self.start + place * length, self.end - (parts - place - 1) * length
+        return Segment(start, end, text, self.estimated or parts > 1)
 
 
 @dataclass
@@ -39,8 +51,8 @@ class Tier:
     segments: list[Segment] = field(default_factory=list)
     participant: str = ""
     points: bool = False
-    # Set when the times are shares of a parent's span, and so say nothing about pauses.
-    inherited_times: bool = False
+    # What a word table's 'tier' column calls it, where the table also names its speaker.
+    layer: str = ""
 
     @cached_property
     def speech(self) -> list[Segment]:
@@ -67,6 +79,77 @@ class Tier:
         return bool(
             len(self.speech) >= 10 and short > 0.95 and typical < _LONGEST_MEDIAN_PHONE_SECONDS
         )
+
+
+@dataclass
+class Transcript:
+    """All the tiers of one recording, and what its file says of them."""
+
+    path: Path
+    tiers: list[Tier]
+    from_recogniser: bool = False
+    # By the name of a media file, how many seconds into it the transcript's clock starts.
+    origins: dict[str, float] = field(default_factory=dict)
+    # Set when it is of a kind that tables labelled 'counts v1' hold other counts for.
+    new_in_v2: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def on_clock_of(self, media: Path) -> list[Tier]:
+        """Return the tiers with their times counted from the start of this recording."""
+        linked = {Path(name_key(name)): origin for name, origin in self.origins.items()}
+        own = Path(name_key(media.name))
+        origins = (
+            {origin for name, origin in linked.items() if name == own}
+            or {origin for name, origin in linked.items() if name.stem == own.stem}
+            or set(linked.values())
+        )
+        if len(origins) > 1:
+            raise RefusalError(
+                f"{self.path} gives its media files ({', '.join(self.origins)}) different offsets, "
+                f"and it is unclear which {media.name} has. Link that file to it in ELAN."
+            )
+        shift = next(iter(origins), 0)
+        if not shift:
+            return self.tiers
+        return [
+            replace(
+                tier,
+                segments=[
+                    part._replace(start=part.start + shift, end=part.end + shift)
+                    for part in tier.segments
+                ],
+            )
+            for tier in self.tiers
+        ]
+
+
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    """Return what the spellings of one name have in common: `ANN.` is `Ann`."""
+    return plain(name).casefold().strip(" .:")
+
+
+def without_asides(name: str) -> str:
+    """Return `Bo Tan` for `Bo Tan (he/him)`."""
+    return _ASIDE.sub("", name).strip()
+
+
+def speaker_tiers(turns: Iterable[tuple[str, Segment]]) -> list[Tier]:
+    """Gather (speaker, segment) pairs into a tier for each speaker."""
+    by_spelling = defaultdict(list)
+    first_spelling: dict[str, str] = {}
+    for speaker, segment in turns:
+        by_spelling[first_spelling.setdefault(name_key(speaker), speaker)].append(segment)
+    return [
+        Tier(plain(name), in_time_order(own), participant=plain(name))
+        for name, own in by_spelling.items()
+    ]
+
+
+def in_time_order(segments: list[Segment]) -> list[Segment]:
+    """Sort segments by their starts, unless one has none."""
+    timed = not any(math.isnan(segment.start) for segment in segments)
+    return sorted(segments, key=lambda segment: segment.start) if timed else segments
 
 
 def choose_tier(tiers: Sequence[Tier], name: str | None, speaker: str, path: Path) -> Tier:
@@ -109,7 +192,7 @@ def find_tier(tiers: Sequence[Tier], name: str, path: Path) -> Tier:
 
 def other_speakers(tiers: Sequence[Tier], chosen: Tier) -> Spans:
     """Return the time in which anyone else speaks."""
-    times = []
+    times = [np.empty((0, 2))]
     for tier in tiers:
         if tier is chosen or tier.points or tier.holds_phones:
             continue
@@ -119,14 +202,17 @@ def other_speakers(tiers: Sequence[Tier], chosen: Tier) -> Spans:
             shorter = min(tier.spans.seconds, chosen.spans.seconds)
             is_other = chosen.spans.shared_seconds(tier.spans) < _SAME_SPEECH_SHARE * shorter
         if is_other:
-            times += list(zip(tier.spans.start, tier.spans.end, strict=True))
-    return Spans.covering(times)
+            times.append(np.column_stack([tier.spans.start, tier.spans.end]))
+    return Spans.covering(np.concatenate(times))
 
 
 def _called(tiers: Sequence[Tier], name: str) -> list[Tier]:
-    folded = name.strip().casefold()
+    """Return the tiers that have this name, in the closest sense in which any has it."""
+    key = name_key(name)
     return (
         [tier for tier in tiers if tier.name == name]
-        or [tier for tier in tiers if _WORD_TIER_ENDING.sub("", tier.name).casefold() == folded]
-        or [tier for tier in tiers if folded in (tier.name.casefold(), tier.participant.casefold())]
+        or [tier for tier in tiers if name_key(_WORD_TIER_ENDING.sub("", tier.name)) == key]
+        or [tier for tier in tiers if key in (name_key(tier.name), name_key(tier.layer) or None)]
+        or [tier for tier in tiers if name_key(tier.participant) == key and not tier.holds_phones]
+        or [tier for tier in tiers if name_key(without_asides(tier.participant)) == key]
     )

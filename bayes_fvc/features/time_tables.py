@@ -21,28 +21,38 @@ from bayes_fvc.data.decimals import NUMBER
 from bayes_fvc.data.files import MAX_TABLE_BYTES, header_key, read_frame
 from bayes_fvc.data.reading import check_file, read_text, reading_as
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.tiers import Segment, Tier
-from bayes_fvc.features.transcripts import speaker_tiers
+from bayes_fvc.features.formats.stamps import CLOCK
 
 type Content = Literal["words", "pitch", "features", "prose"]
 
 # The usual names for each column, from Praat, aligners and speech recognisers.
-_NAMES = {
-    "word": ("word", "token", "text", "label"),
-    "start": ("start", "start_time", "starttime", "begin", "onset", "tmin", "xmin"),
-    "end": ("end", "end_time", "endtime", "stop", "offset", "tmax", "xmax"),
-    "duration": ("duration", "dur"),
-    "tier": ("tier", SPEAKER, "participant"),
+NAMES = {
+    "word": ("word", "token", "text", "label", "annotation", "transcript", "transcription"),
+    "start": (
+        *("start", "start_time", "starttime", "begin", "begin_time", "onset", "tmin", "xmin"),
+        *("start_s", "start_ms", "word_start"),
+    ),
+    "end": (
+        *("end", "end_time", "endtime", "stop", "offset", "tmax", "xmax"),
+        *("end_s", "end_ms", "word_end"),
+    ),
+    "duration": ("duration", "dur", "duration_s", "duration_ms"),
+    SPEAKER: (
+        *(SPEAKER, "participant", "speaker_id", "speaker_name", "speaker_label", "talker", "spk"),
+        *("who", "name", "channel"),
+    ),
+    "tier": ("tier",),
+    "type": ("type",),
+    RECORDING: (RECORDING, "recording_id", "file", "filename", "file_name", "discourse"),
     "time": ("time", "time_s", "time (s)", "t"),
     "f0": ("f0", "f0_hz", "f0 (hz)", "pitch", "pitch_hz", "pitch (hz)", "frequency", "hz"),
 }
-_EXPECTED = (RECORDING, *(name for names in _NAMES.values() for name in names))
+EXPECTED = tuple(name for names in NAMES.values() for name in names)
 _OURS = (*STRUCTURE_COLUMNS, *COUNT_FEATURES, *F0_FEATURES)
 _NO_VALUE = ("", "--undefined--", "na", "nan", "?")
 _LISTING_LINE = re.compile(
     r"\s*[\d.]+(?:e-?\d+)?(?:\s+(?:[\d.e+-]+|--undefined--|nan?|\?))?\s*", re.I
 )
-_LONGEST_MEDIAN_WORD_SECONDS = 10
 
 
 def text_file_holds(path: Path, columns: Mapping[str, str] | None = None) -> Content:
@@ -60,9 +70,16 @@ def text_file_holds(path: Path, columns: Mapping[str, str] | None = None) -> Con
         # "Um, well, like" is speech. A header has a figure in the row below it.
         row = [cell.strip() for cell in re.split(separator, below)]
         if (
+            content == "words"
+            and line == lines[0]
+            and len(cells) > 1
+            and set(cells) <= set(EXPECTED)
+        ):
+            return content
+        if (
             content
             and len(row) >= len(cells) > 1
-            and any(re.fullmatch(NUMBER, cell) for cell in row)
+            and any(re.fullmatch(f"{NUMBER}|{CLOCK}", cell) for cell in row)
         ):
             return content
     return "prose"
@@ -72,38 +89,7 @@ def table_holds(path: Path) -> Content:
     """Say what a table file holds, from its column names."""
     if path.suffix.lower() == ".txt":
         return text_file_holds(path)
-    return _named_content(set(read_frame(path, _EXPECTED))) or "features"
-
-
-def read_word_table(path: Path, columns: Mapping[str, str] | None) -> list[Tier]:
-    """Read a table of `word`, with `start` and `end` (or `duration`) in seconds if it has times."""
-    frame = read_frame(path, _EXPECTED, columns)
-    words = _column(frame, "word", path).astype(str)
-    _refuse_several_recordings(frame, path)
-    start = end = np.full(len(frame), np.nan)
-    if any(_find(frame, name) for name in ("start", "end", "duration", "time")):
-        start = _numbers(_column(frame, "start", path), path)
-        if _find(frame, "duration") and not _find(frame, "end"):
-            end = start + _numbers(_column(frame, "duration", path), path)
-        else:
-            end = _numbers(_column(frame, "end", path), path)
-        lengths = ((end - start) / words.str.split().str.len().clip(lower=1).to_numpy())[
-            end > start
-        ]
-        if len(lengths) and np.median(lengths) > _LONGEST_MEDIAN_WORD_SECONDS:
-            raise RefusalError(
-                f"{path}: a typical word lasts {np.median(lengths):g}, so the times are not in "
-                "seconds. If they are milliseconds, divide them by 1000."
-            )
-    speakers = (
-        _column(frame, "tier", path).astype(str) if _find(frame, "tier") else [""] * len(frame)
-    )
-    segments = map(Segment, start.tolist(), end.tolist(), words)
-    tiers = speaker_tiers(zip(speakers, segments, strict=True))
-    if _find(frame, "tier") == "tier":
-        for tier in tiers:
-            tier.participant = ""
-    return tiers
+    return _named_content(set(read_frame(path, EXPECTED))) or "features"
 
 
 def read_pitch_listing(
@@ -128,42 +114,44 @@ def read_pitch_listing(
             ).fillna("")
         frame.index += 1 + bool(header)
     else:
-        frame = read_frame(path, _EXPECTED, columns)
-    time, f0 = (_numbers(_column(frame, name, path), path) for name in ("time", "f0"))
+        frame = read_frame(path, EXPECTED, columns)
+    time, f0 = (numbers(column(frame, name, path), path) for name in ("time", "f0"))
     _refuse_several_recordings(frame, path)
     return time, f0, frame
 
 
 def _named_content(names: set[str]) -> Content | None:
-    def has(column: str) -> bool:
-        return bool(names & set(_NAMES[column]))
+    def has(ours: str) -> bool:
+        return bool(names & set(NAMES[ours]))
 
     if has("time") and has("f0"):
         return "pitch"
-    if has("word") and (has("start") or RECORDING not in names):
+    if has("word") and (has("start") or RECORDING not in names or names <= set(EXPECTED)):
         return "words"
     return "features" if len(names & set(_OURS)) > 1 else None
 
 
-def _find(frame: pd.DataFrame, column: str) -> str | None:
-    return next((name for name in _NAMES[column] if name in frame), None)
+def find(frame: pd.DataFrame, ours: str) -> str | None:
+    """Return the table's name for one of our columns."""
+    return next((name for name in NAMES[ours] if name in frame), None)
 
 
-def _column(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
-    name = _find(frame, column)
+def column(frame: pd.DataFrame, ours: str, path: Path) -> pd.Series:
+    """Return one of our columns, by any of its usual names."""
+    name = find(frame, ours)
     if name is None:
         raise RefusalError(
-            f"{path} has no column '{column}'; it has {', '.join(frame.columns)[:200] or 'none'}. "
-            f"Check the file, or say which column it is with --columns YOURS={column}."
+            f"{path} has no column '{ours}'; it has {', '.join(frame.columns)[:200] or 'none'}. "
+            f"Check the file, or say which column it is with --columns YOURS={ours}."
         )
     return frame[name]
 
 
-def _numbers(cells: pd.Series, path: Path) -> np.ndarray:
+def numbers(cells: pd.Series, path: Path) -> np.ndarray:
+    """Return a column of times or F0, with NaN for cells that hold no value."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
-    wrong = ~np.isfinite(values) & ~cells.astype(str).fillna("").str.lower().isin(_NO_VALUE)
-    if wrong.any():
-        row, cell = next(iter(cells[wrong].items()))
+    lacking = cells[~np.isfinite(values)].astype(str).fillna("")
+    for row, cell in lacking[~lacking.str.lower().isin(_NO_VALUE)].head(1).items():
         raise RefusalError(
             f"{path}, row {row}, column '{cells.name}': '{cell}' is not a number. Give times in "
             "seconds and F0 in hertz, and check that the file is not cut short."

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _MARK_UP = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\(\([^()]*\)\)|\([^()]*\)|&=\S+")
+# Recognisers that keep filled pauses write them so. In h[er]- the brackets mean another thing.
+_BRACKETED_FILLER = re.compile(r"(?<![\w-])\[\s*(u+h*m+|u+h+|er+m*)[\s.,]*\](?![\w-])")
 # What aligners write for silence and noise.
 _SILENCE = frozenset({"sil", "sp", "spn", "nsn"})
 _UNINTELLIGIBLE = frozenset({"xxx", "yyy", "www"})
@@ -29,13 +32,21 @@ def is_speech(text: str) -> bool:
 
 def mark_up(text: str) -> list[str]:
     """Return the tags and bracketed comments that `split_words` leaves out."""
-    return _MARK_UP.findall(text.lower())
+    return _MARK_UP.findall(_BRACKETED_FILLER.sub("", text.lower()))
 
 
-def _candidates(text: str) -> list[str]:
+def has_bracketed_filler(text: str) -> bool:
+    """Say whether a filled pause is written as `[UM]`."""
+    return bool(_BRACKETED_FILLER.search(text.lower()))
+
+
+# A corpus that is timed word by word asks about the same few thousand labels a million times.
+@lru_cache(maxsize=50_000)
+def _candidates(text: str) -> tuple[str, ...]:
     plain = unicodedata.normalize("NFC", text).lower().translate(_PLAIN_MARKS)
+    plain = _BRACKETED_FILLER.sub(r" \1 ", plain)
     plain = _SPLIT_CLITIC.sub(r"\1", _LENGTHENING.sub("", _MARK_UP.sub(_gap_for, plain)))
-    return [word for word in _WORD.findall(plain) if word not in _SILENCE]
+    return tuple(word for word in _WORD.findall(plain) if word not in _SILENCE)
 
 
 def _gap_for(match: re.Match[str]) -> str:

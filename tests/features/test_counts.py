@@ -106,7 +106,8 @@ def test_other_formats(text_file, name, text):
     ("text", "expected"),
     [
         ("UM uhm Erm u:m um- <UNSURE>umm</UNSURE>", {"um": 6, "partial": 0, "repetition": 0}),
-        ("uh-huh uh huh uh-oh umbrella her <um> [uh] (um) {er} ah", {"um": 0, "uh": 0}),
+        ("uh-huh uh huh uh-oh umbrella her <um> h[er]- (um) {er} ah", {"um": 0, "uh": 0}),
+        ("[UM] so [UH], [um] [noise] [summer]", {"um": 2, "uh": 1, "words": 4}),
         ("you know, I mean, y\u2019know", {"you_know": 2, "i_mean": 1, "words": 5}),
         ("well I like sort of kind of likely", {"well": 1, "like": 1, "sort_kind_of": 2}),
         ("I I I w- th[e]- went -- day-to-day", {"repetition": 2, "partial": 2, "words": 7}),
