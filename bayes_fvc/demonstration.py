@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from bayes_fvc.casework.compare import compare
+from bayes_fvc.casework.reading import file_input
 from bayes_fvc.casework.result import Case
 from bayes_fvc.data.examples import example
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.data.table import Table
+from bayes_fvc.netcdf import load_tree
+from bayes_fvc.outputs import CASE, Output, case_folder, study_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import versions
 from bayes_fvc.studies.results import Validation
@@ -33,17 +37,39 @@ class Demo:
     case: Case
 
 
-def demo(output: str | Path = "bayes-fvc-demo", seed: int = 0) -> Demo:
-    """Validate the papers' systems beside the hierarchies, weigh one case, and save it all."""
-    folder, settings = Path(output), Settings(seed=seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    # Two jobs, so that the two models compile and sample side by side.
-    jobs: list[Any] = [partial(_counts, folder, settings), partial(_f0, settings)]
-    results: list[Any] = run_all(operator.call, jobs, "Counts and long-term F0")
-    (count_rows, case), f0_rows = results
-    validation = Validation((*count_rows, *f0_rows), versions())
-    validation.save(folder)
+def demo(output: str | Path = "bayes-fvc-demo", seed: int = 0, *, overwrite: bool = False) -> Demo:
+    """Validate the papers' systems beside the hierarchies, weigh one case, and save it all.
+
+    Without `overwrite`, only an earlier demo's files are replaced.
+    """
+    settings = Settings(seed=seed)
+    with _output(Path(output), overwrite).writing() as folder:
+        # Two jobs, so that the two models compile and sample side by side.
+        jobs: list[Any] = [partial(_counts, folder, settings), partial(_f0, settings)]
+        results: list[Any] = run_all(operator.call, jobs, "Counts and long-term F0")
+        (count_rows, case), f0_rows = results
+        validation = Validation((*count_rows, *f0_rows), versions())
+        validation.save(folder)
     return Demo(validation, case)
+
+
+def _output(folder: Path, overwrite: bool) -> Output:
+    def is_ours(about: dict[str, Any]) -> bool:
+        return about["population"] == _POPULATION
+
+    def is_side_of_case(path: Path) -> bool:
+        inputs = json.loads((folder / "case" / CASE).read_bytes())["inputs"]
+        return file_input("", path)["sha256"] in {each["sha256"] for each in inputs}
+
+    case = case_folder(folder / "case", is_ours, overwrite)
+    files = {
+        **{f"case/{name}": recognise for name, recognise in case.files.items()},
+        **study_folder(folder, overwrite).files,
+        "system.nc": lambda path: is_ours(load_tree(path, "system")[1]),
+        "known.csv": is_side_of_case,
+        "questioned.csv": is_side_of_case,
+    }
+    return Output("part of an earlier demo", folder, files, overwrite, f"case/{CASE}")
 
 
 def _counts(folder: Path, settings: Settings) -> tuple[list[Row], Case]:

@@ -27,6 +27,12 @@ def save_tree(tree: xr.DataTree, path: str | Path) -> None:
         tree.to_netcdf(scratch, engine="h5netcdf")
 
 
+def content_of(path: Path) -> object:
+    """Return the kind of content that a netCDF file says it has, without reading its data."""
+    with xr.open_dataset(path, engine="h5netcdf") as root:
+        return root.attrs.get("content")
+
+
 def load_tree(path: str | Path, content: str) -> tuple[xr.DataTree, dict[str, Any]]:
     """Read a tree and its metadata, or say why the file cannot be trusted."""
     if not Path(path).is_file():

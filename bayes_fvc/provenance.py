@@ -3,11 +3,12 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, is_dataclass
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,30 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def without_folders(value: Any, files: Iterable[str]) -> Any:
+    """Cut each of these paths down to its name, in any text within lists, tuples and dicts.
+
+    A folder's name can tell whose case it is, and results get passed on.
+    """
+    names = {
+        written: PureWindowsPath(path).name  # which knows both kinds of slash
+        for path in files
+        for written in (path, str(Path(path)))
+    }
+    if not names:
+        return value
+    paths = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+
+    def cut(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: cut(each) for key, each in item.items()}
+        if isinstance(item, list | tuple):
+            return type(item)(map(cut, item))
+        return paths.sub(lambda found: names[found[0]], item) if isinstance(item, str) else item
+
+    return cut(value)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -18,12 +18,13 @@ from bayes_fvc.casework.reading import (
     read_side,
     refuse_self_comparison,
 )
-from bayes_fvc.casework.result import Case
+from bayes_fvc.casework.result import Case, output_of
 from bayes_fvc.casework.tidying import tidied_note
 from bayes_fvc.casework.weighing import validation_for, weigh
 from bayes_fvc.data.columns import MOVEMENT_FEATURES
+from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.provenance import plain, versions
+from bayes_fvc.provenance import plain, versions, without_folders
 from bayes_fvc.scoring import Evidence
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import given_score
@@ -61,6 +62,7 @@ def compare(
     columns: Mapping[str, str] | None = None,
     seed: int | None = None,
     output: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Case:
     """Weigh a questioned recording against one speaker's known recordings. Nothing is sampled.
 
@@ -69,6 +71,9 @@ def compare(
     Cases that are given one `System` object, and are matched by the same trials, share their
     validation.
     """
+    files = files_among([system, known, questioned])
+    if output:
+        output_of(None, output, overwrite).check(files)
     source, system = system, load_system(system, model)
     settings = system.settings.changed(calibration=calibration, seed=seed)
     known_options = SideOptions("known", known_condition, known_seconds, known_tier, known_channel)
@@ -79,6 +84,10 @@ def compare(
         read_side(known, system.corpus, known_options, columns),
         read_side(questioned, system.corpus, questioned_options, columns),
     )
+    if output:
+        inputs, options = [*sides[0].inputs, *sides[1].inputs], _describe_options(sides, columns)
+        so_far = {"inputs": inputs, "options": options, "system": system.about}
+        output_of(so_far, output, overwrite).check()
     refuse_self_comparison(*sides)
     matched = match(system.corpus, sides[0].parts, sides[1].parts)
     tidied = _screen(system, sides, matched)
@@ -121,9 +130,10 @@ def compare(
         "system": system.to_dict(),
         "versions": versions(),
     }
-    case = Case(plain(result), validation.trials.copy(deep=True))
+    files += [each["table"] for each in system.about["inputs"]]  # release 0.1.0 stored their paths
+    case = Case(without_folders(plain(result), files), validation.trials.copy(deep=True))
     if output:
-        case.save(output)
+        case.save(output, overwrite=overwrite)
     return case
 
 

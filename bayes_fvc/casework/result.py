@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import xarray as xr
 
 from bayes_fvc.casework.wording import log10_decimals
 from bayes_fvc.data.files import write_frame
+from bayes_fvc.outputs import CASE, TRIALS, Output, case_folder
 from bayes_fvc.provenance import save_json
 from bayes_fvc.systems.trial_table import trial_frame
 
@@ -64,10 +66,35 @@ class Case:
         """Return what `compare --json` prints."""
         return self.summary
 
-    def save(self, folder: str | Path) -> None:
-        """Write `report.html`, `case.json`, and the validation's `trials.csv`."""
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `report.html`, `case.json`, and the validation's `trials.csv`, all or none.
+
+        Without `overwrite`, only an earlier report on this same case is replaced.
+        """
         from bayes_fvc.report.case import save_case_report
 
-        save_json(self.summary, Path(folder, "case.json"))
-        write_frame(trial_frame(self.trials), Path(folder, "trials.csv"))
-        save_case_report(self, Path(folder))
+        with output_of(self.summary, folder, overwrite).writing() as scratch:
+            save_json(self.summary, scratch / CASE)
+            write_frame(trial_frame(self.trials), scratch / TRIALS)
+            save_case_report(self, scratch)
+
+
+def output_of(summary: Mapping[str, Any] | None, folder: str | Path, overwrite: bool) -> Output:
+    """Describe a case's folder, from its summary's `inputs`, `options` and `system`.
+
+    Before those are known, None passes any earlier case.
+    """
+    own = summary and _identity(summary)
+    return case_folder(folder, lambda earlier: own in (None, _identity(earlier)), overwrite)
+
+
+def _identity(summary: Mapping[str, Any]) -> tuple:
+    """Return what makes a case the same: its speech, whose that is, and what it is weighed by."""
+    # A system file's bytes differ at each fit, so its model and its reference's hashes stand in.
+    system, options = summary["system"], summary["options"]
+    speech = {(each["side"], each["sha256"]) for each in summary["inputs"]}
+    return (
+        {(side, sha256) for side, sha256 in speech if side != "system"},
+        {name: str(options[name]) for name in options if name.endswith(("_tier", "_channel"))},
+        (system["model"], system["features"], {each["sha256"] for each in system["inputs"]}),
+    )

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayes_fvc.atomic import check_writable
 from bayes_fvc.checks.assumptions import judge_assumptions
 from bayes_fvc.checks.consequences import COSTS, Consequences
 from bayes_fvc.checks.contrasts import USUAL_MODEL
@@ -17,8 +16,9 @@ from bayes_fvc.checks.records import Check, Cost
 from bayes_fvc.data import columns as names
 from bayes_fvc.data.recordings import Kind
 from bayes_fvc.data.selection import Where
-from bayes_fvc.data.table import Table, parse_features, read_table
+from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.outputs import PAGE, checks_folder
 from bayes_fvc.provenance import plain, save_json, versions
 from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
 from bayes_fvc.systems.settings import Settings
@@ -67,12 +67,13 @@ class Checks:
 
         return plot_predictive(self[name, feature], ax)
 
-    def save(self, folder: str | Path) -> None:
-        """Write `checks.json` and `report.html`."""
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `checks.json` and `report.html`. Without `overwrite`, only over earlier ones."""
         from bayes_fvc.report.checks import save_check_report
 
-        save_json(self.to_dict(), Path(folder, "checks.json"))
-        save_check_report(self, Path(folder, "report.html"))
+        with checks_folder(folder, overwrite).writing() as scratch:
+            save_json(self.to_dict(), scratch / "checks.json")
+            save_check_report(self, scratch / PAGE)
 
 
 def check(
@@ -91,6 +92,7 @@ def check(
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
     output: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Checks:
     """Test the assumptions `periods`, `recordings`, `features` and `conditions`, by feature.
 
@@ -100,6 +102,8 @@ def check(
     """
     if costs not in COSTS:
         raise RefusalError(f"There is no --costs '{costs}'. {suggest(costs, COSTS)}")
+    if output:
+        checks_folder(output, overwrite).check(files_among(tables))
     if model is None:
         tables = read_table(tables, columns)
         model = USUAL_MODEL[_kind(tables, features)]()
@@ -118,8 +122,6 @@ def check(
     prepared = prepare(spec, tables, features, where, seconds, columns)
     (corpus,) = prepared.corpus
     refuse_too_large(corpus)
-    if output:
-        check_writable(Path(output, "report.html"))
     verdicts = judge_assumptions(corpus, seed)
     checks, whole, notes = Consequences(verdicts, spec, corpus, settings, costs).find()
     about = prepared.describe() | {
@@ -129,7 +131,7 @@ def check(
     }
     result = Checks(tuple(checks), whole, plain(about))
     if output:
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     return result
 
 

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.atomic import check_writable
 from bayes_fvc.checks.densities import LeftOutDensity, left_out_density
 from bayes_fvc.checks.estimates import interval, resampled_sums
 from bayes_fvc.checks.sensitivity import prior_sensitivity
 from bayes_fvc.data.selection import Where
+from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
 from bayes_fvc.inference.weights import MAX_PARETO_K
+from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
@@ -77,12 +78,13 @@ class Ranking:
 
         return plot_differences(self.models, measure, ax)
 
-    def save(self, folder: str | Path) -> None:
-        """Write `ranking.json` and `report.html`."""
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `ranking.json` and `report.html`. Without `overwrite`, only over earlier ones."""
         from bayes_fvc.report.checks import save_ranking_report
 
-        save_json(self.to_dict(), Path(folder, "ranking.json"))
-        save_ranking_report(self, Path(folder, "report.html"))
+        with ranking_folder(folder, overwrite).writing() as scratch:
+            save_json(self.to_dict(), scratch / "ranking.json")
+            save_ranking_report(self, scratch / PAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,7 @@ def rank(
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
     output: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Ranking:
     """Compare models by leave-one-speaker-out log predictive density (`elpd`) and by Cllr.
 
@@ -120,6 +123,8 @@ def rank(
     """
     if isinstance(models, str) or len(models) < 2:
         raise RefusalError("Ranking needs two models or more. Give --model once for each.")
+    if output:
+        ranking_folder(output, overwrite).check(files_among(tables))
     tasks = []
     for spec in map(resolve, models):
         settings = Settings.of(
@@ -135,12 +140,10 @@ def rank(
         )
         tasks.append(Task(prepare(spec, tables, features, where, seconds, columns), settings))
     _refuse_incomparable(tasks)
-    if output:
-        check_writable(Path(output, "report.html"))
     entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", worth_processes(tasks))
     result = _ranking(entries, tasks[0].prepared.corpus[0].speakers, seed)
     if output:
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     return result
 
 

@@ -23,7 +23,7 @@ def add_parser(commands: Any) -> None:
         help="the model behind the plots and costs: a name, NAME:option=value, or a .toml or .py "
         "file (default: hierarchical-poisson or hierarchical-ltf0)",
     )
-    add("-o", "--output", metavar="DIR", help="save the results, and a report with the plots")
+    options.add_output(parser, "DIR", help="save the results, and a report with the plots")
     add("--costs", metavar="WHICH", help="the checks that get one: failing (default), all or none")
     options.add_corpus(parser, fused=False)
 
@@ -31,7 +31,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.checks.checking import check
 
-    names = ("features", "costs", "output", *options.CORPUS)
+    names = ("features", "costs", "output", "overwrite", *options.CORPUS)
     result = check(args.tables, args.model, **options.given(args, *names))
     printing.print_result(result, _print, args)
 

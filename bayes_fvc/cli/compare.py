@@ -1,7 +1,6 @@
 """`compare`: one case."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from bayes_fvc.cli import options, printing
@@ -22,7 +21,7 @@ def add_parser(commands: Any) -> None:
             metavar="FILE",
             help=f"{files} {what}",
         )
-    add("-o", "--output", metavar="DIR", help="save the report there")
+    options.add_output(parser, "DIR", help="save the report there")
     add("--population", metavar="TEXT", help="the reference population, in your words")
     add(
         "--score",
@@ -46,11 +45,18 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.casework.compare import compare
 
-    if args.output:
-        options.protect_inputs([Path(args.output, "trials.csv")], [*args.known, *args.questioned])
     speakers = [
         f"{side}_{what}" for side in ("known", "questioned") for what in ("tier", "channel")
     ]
-    names = ("output", "population", "scores", "model", "calibration", *speakers, *options.SIDES)
+    names = (
+        "output",
+        "overwrite",
+        "population",
+        "scores",
+        "model",
+        "calibration",
+        *speakers,
+        *options.SIDES,
+    )
     case = compare(args.system, args.known, args.questioned, **options.given(args, *names))
     printing.print_result(case, printing.print_case, args)

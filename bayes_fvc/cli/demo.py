@@ -10,16 +10,14 @@ from bayes_fvc.cli import options, printing
 def add_parser(commands: Any) -> None:
     summary = "Validate the models on the example corpora, and work one case."
     parser = options.add_command(commands, "demo", summary, run)
-    parser.add_argument(
-        "-o", "--output", default="bayes-fvc-demo", metavar="DIR", help="default: bayes-fvc-demo"
-    )
+    options.add_output(parser, "DIR", default="bayes-fvc-demo", help="default: bayes-fvc-demo")
 
 
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.data.examples import CREDIT
     from bayes_fvc.demonstration import demo
 
-    result = demo(args.output, **options.given(args))
+    result = demo(args.output, **options.given(args, "overwrite"))
     if args.json:
         printing.print_json(result.validation.to_dict() | {"case": result.case.to_dict()})
         return

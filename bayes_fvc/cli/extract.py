@@ -39,20 +39,21 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
-    from bayes_fvc.data.files import check_table_name, write_frame
+    from bayes_fvc.data.files import write_frame
+    from bayes_fvc.outputs import extracted_table
 
-    check_table_name(args.output)
-    options.protect_inputs([args.output], [*args.files, args.manifest, args.like])
+    inputs = filter(None, [*args.files, args.manifest, args.like])
+    output = extracted_table(args.output, args.kind, args.overwrite).check(inputs)
     result = _extract_counts(args) if args.kind == "counts" else _extract_f0(args)
     if result.table.empty:
         result.complete_table()
         raise RefusalError("There was no file to measure.")
-    write_frame(result.table, args.output)
+    output.write(lambda path: write_frame(result.table, path))
     plots = []
     if result.densities:
         from bayes_fvc.report.f0_density import save_f0_densities
 
-        plots = save_f0_densities(result.densities, args.plots)
+        plots = save_f0_densities(result.densities, args.plots, args.overwrite)
     _report(result, args, plots)
     return _INCOMPLETE if result.failed else 0
 
@@ -62,7 +63,7 @@ def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.Argum
     parser.set_defaults(run=run)
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help=files)
-    add("-o", "--output", required=True, metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet")
+    options.add_output(parser, "TABLE", required=True, help=".csv, .tsv, .xlsx or .parquet")
     add("--like", metavar="TABLE", help="use the settings with which this table was extracted")
     add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
     add("--json", action="store_true", help="print the summary as JSON")

@@ -11,21 +11,21 @@ def add_parser(commands: Any) -> None:
     parser = options.add_command(commands, "fit", summary, run)
     add = parser.add_argument
     add("--model", required=True, metavar="M", help=options.MODEL_HELP)
-    add("-o", "--output", required=True, metavar="SYSTEM.nc")
+    options.add_output(parser, "SYSTEM.nc", required=True)
     add("--population", metavar="TEXT", help="who the reference speakers are, for case reports")
     options.add_corpus(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.atomic import check_writable
     from bayes_fvc.data.selection import LeftOut
+    from bayes_fvc.outputs import netcdf_file
     from bayes_fvc.systems.system import fit
 
-    options.protect_inputs([args.output], [*args.tables, args.model])
-    check_writable(args.output)
+    inputs = [*args.tables, *options.model_files(args.model)]
+    netcdf_file(args.output, "system", args.overwrite).check(inputs)
     names = ("features", "population", *options.CORPUS)
     system = fit(args.tables, args.model, **options.given(args, *names))
-    system.save(args.output)
+    system.save(args.output, overwrite=args.overwrite)
     about = system.to_dict()
     if args.json:
         printing.print_json(about)

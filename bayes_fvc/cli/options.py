@@ -1,8 +1,8 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Callable, Iterable
-from pathlib import Path
+import re
+from collections.abc import Callable
 from typing import Any
 
 from bayes_fvc.errors import RefusalError
@@ -27,6 +27,16 @@ def add_command(
     add("--jobs", type=int, metavar="N", help="cores to use (default: all)")
     add("--json", action="store_true", help="print the result as JSON")
     return parser
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str, **details: Any) -> None:
+    """Add where a command writes, and leave to replace what is there."""
+    parser.add_argument("-o", "--output", metavar=metavar, **details)
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="also replace files that are not this command's earlier output, but never an input",
+    )
 
 
 def add_corpus(parser: argparse.ArgumentParser, repeated: bool = False, fused: bool = True) -> None:
@@ -116,9 +126,6 @@ def pairs(listed: list[str] | None, option: str, example: str) -> dict[str, str]
     return {left.strip(): right.strip() for left, _, right in split}
 
 
-def protect_inputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | None]) -> None:
-    """Refuse to write over a file that the command reads."""
-    read = {Path(path).resolve() for path in inputs if path}
-    for output in outputs:
-        if Path(output).resolve() in read:
-            raise RefusalError(f"{output} is also an input. Give the output another name.")
+def model_files(model: str | None) -> list[str]:
+    """Return whatever in a `--model` may name a file."""
+    return [model, *re.split("[+:]", model)] if model else []

@@ -18,7 +18,7 @@ def add_parser(commands: Any) -> None:
     parser = options.add_command(commands, "rank", summary, run)
     options.add_models(parser, "give two or more")
     add = parser.add_argument
-    add("-o", "--output", metavar="DIR", help="save the results and a report")
+    options.add_output(parser, "DIR", help="save the results and a report")
     add("--no-sensitivity", action="store_true", help="skip the test of sensitivity to the priors")
     options.add_corpus(parser)
 
@@ -26,7 +26,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.checks.ranking import rank
 
-    names = ("features", "output", *options.CORPUS)
+    names = ("features", "output", "overwrite", *options.CORPUS)
     result = rank(
         args.tables, args.model, sensitivity=not args.no_sensitivity, **options.given(args, *names)
     )

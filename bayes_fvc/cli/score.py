@@ -12,7 +12,7 @@ def add_parser(commands: Any) -> None:
     add = parser.add_argument
     add("system", metavar="SYSTEM.nc")
     add("tables", nargs="+", metavar="TABLE", help="speakers who are not in the reference")
-    add("-o", "--output", required=True, metavar="SCORES.csv")
+    options.add_output(parser, "SCORES.csv", required=True)
     add("--intervals", action="store_true", help="add each raw LR's credible interval")
     add("--model", metavar="FILE.py", help="your own model, if the system was fitted with one")
     options.add_calibration(parser)
@@ -21,14 +21,15 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.data.files import check_table_name, write_frame
+    from bayes_fvc.data.files import write_frame
+    from bayes_fvc.outputs import score_table
     from bayes_fvc.systems.score import score
 
-    options.protect_inputs([args.output], [args.system, *args.tables])
-    check_table_name(args.output)
+    inputs = [args.system, *args.tables, *options.model_files(args.model)]
+    output = score_table(args.output, args.overwrite).check(inputs)
     names = ("where", "seconds", "intervals", "model", "calibration", *options.SIDES)
     frame = score(args.system, args.tables, **options.given(args, *names))
-    write_frame(frame, args.output)
+    output.write(lambda path: write_frame(frame, path))
     if args.json:
         printing.print_json({"output": args.output, "n_trials": len(frame), **frame.attrs})
         return

@@ -1,7 +1,6 @@
 """`validate`: how good a system's LRs are."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from bayes_fvc.cli import options, printing
@@ -12,7 +11,7 @@ def add_parser(commands: Any) -> None:
     parser = options.add_command(commands, "validate", summary, run)
     options.add_models(parser, "repeat for more rows")
     add = parser.add_argument
-    add("-o", "--output", metavar="DIR", help="save results, trials and report; a rerun resumes")
+    options.add_output(parser, "DIR", help="save results, trials and report; a rerun resumes")
     add("--protocol", metavar="P", help="leave-pair-out (default) or split")
     add("--repeats", type=int, metavar="N", help="random splits, to show their spread")
     add("--pairs", metavar="WHICH", help="all (default), or one-set: each two speakers once")
@@ -24,9 +23,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from bayes_fvc.studies.validate import validate
 
-    if args.output:
-        options.protect_inputs([Path(args.output, "trials.csv")], args.tables)
-    names = ("protocol", "repeats", "pairs", "all_conditions", "intervals", "output")
+    names = ("protocol", "repeats", "pairs", "all_conditions", "intervals", "output", "overwrite")
     result = validate(
         args.tables,
         args.model,

@@ -9,7 +9,7 @@ import pyarrow.parquet as parquet
 
 from bayes_fvc.atomic import replacing
 from bayes_fvc.data.cells import plain, plain_cells
-from bayes_fvc.data.columns import ID_COLUMNS
+from bayes_fvc.data.columns import EXTRACTION, ID_COLUMNS
 from bayes_fvc.data.decimals import NUMBER, with_decimal_points
 from bayes_fvc.data.grids import cell_text, read_delimited, read_workbook
 from bayes_fvc.data.reading import MEGABYTE, check_file, reading_as
@@ -129,6 +129,17 @@ def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
             _write_workbook(frame, scratch)
         else:
             _write_delimited(frame, scratch, "," if suffix == ".csv" else "\t")
+
+
+def first_row(path: Path) -> pd.Series:
+    """Read the first row of a table that is exactly as `write_frame` writes one."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        with parquet.ParquetFile(path) as file:
+            return next(file.iter_batches(1)).to_pandas().iloc[0]
+    if suffix == ".xlsx":
+        return read_frame(path, (EXTRACTION, *ID_COLUMNS)).iloc[0]
+    return pd.read_csv(path, sep="," if suffix == ".csv" else "\t", nrows=1).iloc[0]
 
 
 def _renaming(columns: Mapping[str, str] | None) -> dict[str, str]:

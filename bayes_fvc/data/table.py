@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,7 @@ class Table:
 
     rows: pd.DataFrame
     source: str
+    files: tuple[str, ...] = ()  # that `read_table` read it from
 
     @classmethod
     def checked(cls, frame: pd.DataFrame, source: str) -> Table:
@@ -174,8 +175,19 @@ def read_table(
         numbered = source.set_axis(range(1, len(source) + 1))
         return Table.checked(tidy_frame(numbered, "The data frame", columns), "The data frame")
     if isinstance(source, str | Path):
-        return Table.checked(read_frame(source, tuple(_KEY), columns), str(source))
-    return _stacked([read_table(part, columns) for part in source])
+        table = Table.checked(read_frame(source, tuple(_KEY), columns), str(source))
+        return replace(table, files=(str(source),))
+    tables = [read_table(part, columns) for part in source]
+    return replace(_stacked(tables), files=tuple(files_among(tables)))
+
+
+def files_among(given: object) -> list[str]:
+    """Return the paths in an argument, or in lists of them, with those behind any `Table`."""
+    if isinstance(given, list | tuple):
+        return [path for each in given for path in files_among(each)]
+    if isinstance(given, Table):
+        return list(given.files)
+    return [str(given)] if isinstance(given, str | Path) else []
 
 
 def parse_features(features: str | Sequence[str] | None) -> tuple[str, ...]:

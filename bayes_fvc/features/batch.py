@@ -22,7 +22,7 @@ from bayes_fvc.data.columns import (
 )
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.folders import some
-from bayes_fvc.features.sources import Failure, Plan, Source
+from bayes_fvc.features.sources import FILE, Failure, Plan, Source
 from bayes_fvc.parallel import as_finished
 
 if TYPE_CHECKING:
@@ -88,6 +88,8 @@ def gather(measured: Sequence[tuple[Source, Rows]], extraction: str) -> pd.DataF
     values = {name: np.concatenate([rows[name] for _, rows in measured]) for name in measured[0][1]}
     lengths = [len(next(iter(rows.values()))) for _, rows in measured]
     labels = pd.DataFrame([source.labels for source, _ in measured], dtype=str)
+    for name in {FILE, "textgrid"} & set(labels):
+        labels[name] = labels[name].str.replace(r".*[/\\]", "", regex=True)  # without its folders
     # A manifest's column must not replace a measurement, or pass for one.
     reserved = {*values, *STRUCTURE_COLUMNS, *COUNT_FEATURES, *F0_FEATURES} - {*_LEADING_COLUMNS}
     labels = labels.rename(columns={name: f"manifest_{name}" for name in reserved})

@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from bayes_fvc.atomic import replacing
 from bayes_fvc.features.f0_statistics import Density
+from bayes_fvc.outputs import PLOT_MARK, density_plots
 from bayes_fvc.parallel import run_all
 
 _PLOTS_FOR_PROCESSES = 30
@@ -50,25 +50,29 @@ def plot_f0_density(density: Density) -> Figure:
     return figure
 
 
-def save_f0_densities(densities: Sequence[Density], folder: str | Path) -> list[Path]:
-    """Write a PNG for each recording, and return the paths."""
-    tasks: list[tuple[Density, Path]] = []
+def save_f0_densities(
+    densities: Sequence[Density], folder: str | Path, overwrite: bool = False
+) -> list[Path]:
+    """Write a PNG for each recording, all or none, and return the paths."""
+    names: list[str] = []
     taken = set()
     for density in densities:
         ids = dict.fromkeys((density.speaker, density.recording))
         name = re.sub(r"[^\w-]+", "_", "_".join(ids))[:60]
         # Some file systems do not tell upper case from lower.
         while name.casefold() in taken:
-            name += f"_{len(tasks) + 1}"
+            name += f"_{len(names) + 1}"
         taken.add(name.casefold())
-        tasks.append((density, Path(folder) / f"{name}.png"))
-    return run_all(_save, tasks, "Plotting", processes=len(tasks) >= _PLOTS_FOR_PROCESSES)
+        names.append(f"{name}.png")
+    with density_plots(folder, names, overwrite).writing() as scratch:
+        tasks = [(density, scratch / name) for density, name in zip(densities, names, strict=True)]
+        run_all(_save, tasks, "Plotting", processes=len(tasks) >= _PLOTS_FOR_PROCESSES)
+    return [Path(folder, name) for name in names]
 
 
-def _save(task: tuple[Density, Path]) -> Path:
+def _save(task: tuple[Density, Path]) -> None:
     density, path = task
-    with replacing(path) as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # An id in a script that the font lacks is still legible in the file's name.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        plot_f0_density(density).savefig(scratch, dpi=110)
-    return path
+        plot_f0_density(density).savefig(path, dpi=110, metadata={"Title": PLOT_MARK})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import xarray as xr
 
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
+from bayes_fvc.outputs import RESULTS, TRIALS, netcdf_file, study_folder
 from bayes_fvc.studies.rows import Row
 from bayes_fvc.systems.trial_table import trial_frame
 
@@ -119,22 +121,26 @@ class Validation:
         assert ax is not None
         return ax
 
-    def save_netcdf(self, path: str | Path) -> None:
-        """Write `to_xarray` atomically."""
-        save_tree(self.to_xarray(), path)
+    def save_netcdf(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write `to_xarray`. Without `overwrite`, only a results file is replaced."""
+        netcdf_file(path, "results", overwrite).write(partial(save_tree, self.to_xarray()))
 
-    def save(self, folder: str | Path) -> None:
-        """Write `results.nc`, `trials.csv`, `tippett.png` and `report.html`."""
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `results.nc`, `trials.csv`, `tippett.png` and `report.html`, all or none.
+
+        Without `overwrite`, only an earlier validation's are replaced.
+        """
         from bayes_fvc.report.validation import save_validation_report
 
-        self.save_netcdf(Path(folder, "results.nc"))
-        write_frame(self.trials, Path(folder, "trials.csv"))
-        save_validation_report(self, Path(folder))
+        with study_folder(folder, overwrite).writing() as scratch:
+            save_tree(self.to_xarray(), scratch / RESULTS)
+            write_frame(self.trials, scratch / TRIALS)
+            save_validation_report(self, scratch)
 
 
 def load_validation(path: str | Path) -> Validation:
     """Open `results.nc`, or the folder that holds it."""
-    tree, about = load_tree(Path(path, "results.nc") if Path(path).is_dir() else path, "results")
+    tree, about = load_tree(Path(path, RESULTS) if Path(path).is_dir() else path, "results")
     rows = (
         Row(summary, tree[f"trials_{number}"].to_dataset())
         for number, summary in enumerate(about["systems"])

@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from bayes_fvc.data.selection import Where
+from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import make_trials
+from bayes_fvc.outputs import study_folder
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
@@ -43,16 +45,19 @@ def validate(
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
     output: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Validation:
     """Measure how good a system's LRs are on speakers that it has not seen.
 
     A list of models, `feature_sets` and a list of `seconds` give a row for each combination.
     `intervals` adds each trial's credible interval. With `output`, the results and the report are
     saved in that folder, and so is each row as it finishes: a rerun does only the rows that are
-    missing or whose data or settings changed.
+    missing or whose data or settings changed. `overwrite` replaces files of any other origin.
     """
     if features is not None and feature_sets is not None:
         raise RefusalError("Give features or feature_sets, not both.")
+    if output:
+        study_folder(output, overwrite).check(files_among(tables))
     durations = list(seconds) if isinstance(seconds, Iterable) else [seconds]
     tasks = []
     for each, chosen, duration in product(
@@ -75,10 +80,12 @@ def validate(
         )
         prepared = prepare(spec, tables, chosen, where, duration, columns)
         tasks.append(Task(prepared, settings, all_conditions, intervals))
-    return run_tasks(tasks, output)
+    return run_tasks(tasks, output, overwrite)
 
 
-def run_tasks(tasks: Sequence[Task], output: str | Path | None = None) -> Validation:
+def run_tasks(
+    tasks: Sequence[Task], output: str | Path | None = None, overwrite: bool = False
+) -> Validation:
     """Run the tasks that `output` does not hold yet, and gather all their rows."""
     for task in tasks:
         _check(task)
@@ -92,14 +99,15 @@ def run_tasks(tasks: Sequence[Task], output: str | Path | None = None) -> Valida
     for position, finished in as_finished(run_task, chosen, "Validating", worth_processes(chosen)):
         rows[waiting[position]] = finished
         if output:
-            Validation(tuple(finished), versions()).save_netcdf(saved[waiting[position]])
+            row = Validation(tuple(finished), versions())
+            row.save_netcdf(saved[waiting[position]], overwrite=True)  # its name is ours alone
     result = Validation(tuple(row for number in sorted(rows) for row in rows[number]), versions())
     if not result.filled:
         raise RefusalError(
             f"No pair of conditions can be validated. {rows[0][0].summary['refusal']}"
         )
     if output:
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     return result
 
 

@@ -23,10 +23,10 @@ from bayes_fvc.data.selection import (
     too_short,
     where_clauses,
 )
-from bayes_fvc.data.table import Table, TableLike, parse_features, read_table
+from bayes_fvc.data.table import Table, TableLike, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
-from bayes_fvc.provenance import digest
+from bayes_fvc.provenance import digest, without_folders
 from bayes_fvc.systems.external import ExternalScores, featureless
 from bayes_fvc.systems.specs import Spec
 
@@ -125,10 +125,10 @@ def prepare(
         replace(spec, models=tuple(models)),
         corpus,
         tuple(account),
-        tuple(inputs),
+        without_folders(tuple(inputs), files_among(tables)),
         tuple(clauses),
         seconds,
-        tuple(notes),
+        without_folders(tuple(notes), files_among(tables)),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,6 +17,7 @@ from bayes_fvc.data.selection import Where
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
+from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
 from bayes_fvc.scoring import Fitted
 from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
@@ -60,9 +62,9 @@ class System:
         whole = trees[0] if len(trees) == 1 else xr.DataTree(children=by_part)
         return stamped(whole, "system", self.about | {"settings": self.settings})
 
-    def save(self, path: str | Path) -> None:
-        """Write the system as netCDF, atomically."""
-        save_tree(self.to_xarray(), path)
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the system as netCDF. Without `overwrite`, only a system file is replaced."""
+        netcdf_file(path, "system", overwrite).write(partial(save_tree, self.to_xarray()))
 
     def simulate(self, like: Recordings | None = None, seed: int = 0) -> pd.DataFrame:
         """Simulate new speakers from the fitted model, laid out as `like` or as the reference."""
