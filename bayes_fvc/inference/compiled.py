@@ -1,8 +1,12 @@
-"""A factor as a PyMC model, compiled once for any table, selection or refit."""
+"""A factor as a PyMC model, compiled once for any table, selection or refit.
+
+`nutpie.compile_pymc_model` takes many seconds in every process, and fixes the parameters' sizes. A
+plain PyTensor function comes from PyTensor's cache on disk, and takes the sizes as inputs.
+"""
 
 from __future__ import annotations
 
-import json
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -12,16 +16,19 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
-from pytensor.compile.mode import Mode
-from pytensor.graph import clone_replace, graph_inputs, graph_replace
+from pytensor.compile.mode import get_mode
+from pytensor.graph import FunctionGraph, graph_inputs, graph_replace, rewrite_graph
 
-from bayes_fvc.inference.native import Call, NativeFunction
-from bayes_fvc.inference.rewrites import fixed_inputs, simplified
 from bayes_fvc.inference.transforms import declare
-from bayes_fvc.integration.arrays import TENSOR
+from bayes_fvc.integration.arrays import PYTENSOR_LOCK, TENSOR
 from bayes_fvc.integration.factor import Coords, Data, Factor, Theta, unflatten
 
-_compiled: dict[tuple[type, str], CompiledFactor] = {}
+# `log1p` takes three times as long as `log`, so a density that asks for `log` gets it.
+_NEVER = "local_log1p"
+# PyMC's checks of parameters are made once, as each prior is declared.
+_STABLE = ("canonicalize", "stabilize", "local_remove_check_parameter")
+_MODE = get_mode("NUMBA").including(*_STABLE, "local_remove_all_assert").excluding(_NEVER)
+_compiled: dict[Hashable, CompiledFactor] = {}
 
 
 def pymc_model(factor: Factor, data: Data, coords: Coords) -> pm.Model:
@@ -40,14 +47,31 @@ def pymc_model(factor: Factor, data: Data, coords: Coords) -> pm.Model:
 
 def compiled(factor: Factor, data: Data, coords: Coords) -> CompiledFactor:
     """Return the factor's compiled form, building it the first time."""
-    key = (type(factor), json.dumps(factor.settings()))
-    if key not in _compiled:
-        _compiled[key] = CompiledFactor(pymc_model(factor, data, coords))
-    return _compiled[key]
+    with PYTENSOR_LOCK:
+        key = _computation(factor, data)
+        if key not in _compiled:
+            _compiled[key] = CompiledFactor(pymc_model(factor, data, coords))
+        return _compiled[key]
+
+
+def _computation(factor: Factor, data: Data) -> Hashable:
+    """Return the priors and the density's graph. A class may be edited, so it is no key."""
+    priors = factor.priors_in_force()
+    theta = {name: pt.tensor(shape=(1, *[None] * len(each.dims))) for name, each in priors.items()}
+    tensors = {
+        name: pt.tensor(dtype=array.dtype, shape=[None] * array.ndim)
+        for name, array in data.items()
+    }
+    density = factor.log_marginal(TENSOR, theta, tensors)
+    graph = FunctionGraph([*theta.values(), *tensors.values()], [density], clone=False)
+    return repr([(name, vars(each)) for name, each in priors.items()]), *data, graph.freeze()
 
 
 class CompiledFactor:
-    """The log posterior, its gradient and all that a draw records, from one function."""
+    """The log posterior, its gradient and all that a draw records, from one function.
+
+    Each array that passes to or from it costs time at every step, so the parameters go as one.
+    """
 
     def __init__(self, model: pm.Model) -> None:
         variables, values = model.free_RVs, model.value_vars
@@ -57,60 +81,80 @@ class CompiledFactor:
             rv.name: 0 if model.rvs_to_transforms[rv] is None else rv.owner.op.ndim_supp
             for rv in variables
         }
+        log_posterior: Any = rewrite_graph(model.logp(), include=_STABLE, exclude=[_NEVER])
         recorded = model.replace_rvs_by_values([*variables, model["speaker_log_likelihood"]])
-        log_prior = model.logp(variables, jacobian=False)
-        log_posterior: Any = simplified(model.logp())
-        gradient: Any = pt.grad(log_posterior, values)
-        outputs: Any = [log_posterior, *gradient, log_prior, *recorded]
+        z, centre, root = pt.dvector(), pt.dvector(), pt.dmatrix()
+        outputs: Any = [
+            log_posterior,
+            _joined(pt.grad(log_posterior, values)) @ root,
+            _joined([model.logp(variables, jacobian=False), *recorded]),
+        ]
+        point, start, pieces = centre + root @ z, 0, {}
+        for value, shape in zip(values, self._free_shapes(model.dim_lengths), strict=True):
+            end = start + prod(shape)
+            pieces[value] = point[start:end].reshape(shape) if shape else point[start]
+            start = end
+        outputs = graph_replace(outputs, pieces)
         shared: list[Any] = [
             each for each in graph_inputs(outputs) if isinstance(each, SharedVariable)
         ]
-        shared.sort(key=lambda each: str(each.name))
         self.inputs = {str(each.name): each.type(each.name) for each in shared}
         outputs = graph_replace(outputs, dict(zip(shared, self.inputs.values(), strict=True)))
-        outputs = simplified(outputs, "ShapeOpt")
-        # What depends only on the data is computed once, in NumPy, and need not be compiled.
-        fixed = fixed_inputs(outputs, values)
-        self._prepare = pytensor.function(
-            [*values, *self.inputs.values()],
-            fixed,
-            mode=Mode("py", "None"),
-            on_unused_input="ignore",
-        )
-        given = [each.type() for each in fixed]
-        outputs = clone_replace(outputs, dict(zip(fixed, given, strict=True)))
-        self.function = NativeFunction(values, given, outputs)
-
-    def bind(self, data: Data, coords: Coords, n_speakers: int) -> Posterior:
-        """Fix the data and the sizes."""
-        given = {f"data_{name}": array for name, array in data.items()}
-        given |= {dim: len(labels) for dim, labels in coords.items()}
-        shapes = {name: tuple(len(coords[dim]) for dim in dims) for name, dims in self.dims.items()}
-        free = tuple(
-            tuple(n - (len(shape) - axis <= self.constrained[name]) for axis, n in enumerate(shape))
-            for name, shape in shapes.items()
-        )
-        with np.errstate(all="ignore"):  # a branch that is not taken may be undefined
-            fixed = self._prepare(
-                *map(np.zeros, free),
-                *(np.asarray(given[name], each.dtype) for name, each in self.inputs.items()),
+        with pytensor.config.change_flags(numba__fastmath=False):  # see `kernels.kernel`
+            self.function = pytensor.function(
+                [z, centre, root, *self.inputs.values()], outputs, mode=_MODE, trust_input=True
             )
-        dtypes = [each.variable.dtype for each in self._prepare.outputs]
-        arrays = tuple(np.array(*each, order="C") for each in zip(fixed, dtypes, strict=True))
-        size = sum(map(prod, free))
-        n_recorded = 1 + sum(map(prod, shapes.values())) + n_speakers
-        frame = (np.zeros(size), np.eye(size))
-        return Posterior(self.function, free, arrays, n_recorded, *frame, shapes)
+
+    def bind(self, data: Data, coords: Coords) -> Posterior:
+        """Fix the data and the sizes."""
+        lengths = {dim: len(labels) for dim, labels in coords.items()}
+        given = {f"data_{name}": array for name, array in data.items()} | lengths
+        arrays = [
+            np.array(given[name], each.dtype, order="C") for name, each in self.inputs.items()
+        ]
+        shapes = {name: tuple(lengths[dim] for dim in dims) for name, dims in self.dims.items()}
+        size = sum(map(prod, self._free_shapes(lengths)))
+        return Posterior(self.function, arrays, shapes, np.zeros(size), np.eye(size))
+
+    def _free_shapes(self, lengths: Mapping[str, Any]) -> list[list[Any]]:
+        return [
+            [
+                lengths[dim] - int(len(dims) - axis <= self.constrained[name])
+                for axis, dim in enumerate(dims)
+            ]
+            for name, dims in self.dims.items()
+        ]
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior(Call):
-    """The unnormalised posterior density over a flat vector of unconstrained parameters."""
+class Posterior:
+    """The unnormalised posterior over z. The unconstrained parameters are centre + root z."""
 
+    function: Any
+    fixed: list[np.ndarray]
     shapes: dict[str, tuple[int, ...]]
+    centre: np.ndarray
+    root: np.ndarray
 
-    def record(self, points: np.ndarray) -> tuple[np.ndarray, Theta, np.ndarray]:
-        """Return the log prior, theta and each speaker's log likelihood at (draw, z) points."""
-        records = self.evaluate(points)[:, 1 + self.size :]
+    @property
+    def size(self) -> int:
+        return len(self.centre)
+
+    def __call__(self, z: np.ndarray) -> list[np.ndarray]:
+        """Return the log density, its gradient, and the record of a draw at z."""
+        with PYTENSOR_LOCK:
+            return self.function(z, self.centre, self.root, *self.fixed)
+
+    def evaluate(self, points: np.ndarray) -> list[np.ndarray]:
+        """Return the same for (draw, z) points."""
+        outputs = map(self, np.array(points, float, order="C"))
+        return [np.array(each) for each in zip(*outputs, strict=True)]
+
+    def unpack(self, records: np.ndarray) -> tuple[np.ndarray, Theta, np.ndarray]:
+        """Return the draws' log prior, theta, and each speaker's log likelihood."""
         end = 1 + sum(map(prod, self.shapes.values()))
         return records[:, 0].copy(), unflatten(records[:, 1:end], self.shapes), records[:, end:]
+
+
+def _joined(arrays: Any) -> Any:
+    return pt.concatenate([each.ravel() for each in arrays])

@@ -15,15 +15,15 @@ from bayes_fvc.inference.problem import Approximation, Problem
 from bayes_fvc.inference.sampling import REFIT_MAX_RHAT, sample
 from bayes_fvc.inference.weights import unreliable
 from bayes_fvc.integration.factor import take_draws
-from bayes_fvc.parallel import cores, run_all
+from bayes_fvc.parallel import run_all
 
 _MAX_SPEAKER_REFITS, _MAX_GROUP_REFITS = 12, 20
 # Refits serve only validation trials, so their chains are short.
 _REFIT_DRAWS = 500
-# With fewer parameters, refits finish before a worker process has started.
-_SIZE_WORTH_PROCESSES = 30
+# With fewer parameters in all, refits finish before a worker process has started.
+_WORTH_PROCESSES = 200
 
-type Task = tuple[np.ndarray, np.ndarray, np.random.SeedSequence]  # who is left out, and for whom
+type Job = tuple[np.ndarray, np.ndarray, np.random.SeedSequence]  # who is left out, and for whom
 
 
 def refits_for(
@@ -33,12 +33,9 @@ def refits_for(
     failed = unreliable(draws.log_likelihood, np.ones((problem.n_speakers,) * 2, dtype=bool))
     influence = draws.log_likelihood.var(axis=0)
 
-    def run(
-        work: Callable[[Task], Refit], plan: list[tuple[np.ndarray, np.ndarray]]
-    ) -> list[Refit]:
+    def run(work: Callable[[Job], Refit], plan: list[tuple[np.ndarray, np.ndarray]]) -> list[Refit]:
         tasks = [(*each, own) for each, own in zip(plan, seed.spawn(len(plan)), strict=True)]
-        # One refit's chains already keep as many cores busy.
-        processes = cores() > CHAINS and len(start.mode) >= _SIZE_WORTH_PROCESSES
+        processes = len(start.mode) * len(tasks) >= _WORTH_PROCESSES
         return run_all(work, tasks, f"Leaving speakers out of {problem.label}", processes)
 
     reweighted = run(partial(_reweighted, problem, start, draws), _by_base(failed, influence))
@@ -61,7 +58,7 @@ def _by_base(failed: np.ndarray, influence: np.ndarray) -> list[tuple[np.ndarray
     return [each for each in (*plan, (np.array([], dtype=int), left)) if each[1].any()]
 
 
-def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Task) -> Refit:
+def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Job) -> Refit:
     left_out, wanted, seed = task
     half = len(draws.log_prior) // CHAINS // 2
     if len(left_out):
@@ -71,7 +68,7 @@ def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Task
     return serve(problem, Base(left_out, wanted, start, draws), half, seed)
 
 
-def _direct(problem: Problem, task: Task) -> Refit:
+def _direct(problem: Problem, task: Job) -> Refit:
     left_out, pairs, seed = task
     draws = sample(problem.without(left_out), seed, _REFIT_DRAWS, REFIT_MAX_RHAT)
     kept = slice(None, None, 2)  # halves the file

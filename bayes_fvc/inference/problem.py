@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.compiled import Posterior, compiled, pymc_model
-from bayes_fvc.integration.arrays import NUMPY, PYTENSOR_LOCK
+from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.factor import Coords, Data, Factor
 
 # The quadrature error allowed in one speaker's natural log density, at the posterior's edges.
@@ -64,9 +64,7 @@ class Problem:
 
     def posterior(self, grid: Data) -> Posterior:
         data = self._inputs(grid)
-        with PYTENSOR_LOCK:
-            function = compiled(self.factor, data, self.coords)
-            return function.bind(data, self.coords, self.n_speakers)
+        return compiled(self.factor, data, self.coords).bind(data, self.coords)
 
     @threadpool_limits.wrap(1)
     def approximate(self) -> Approximation:
@@ -76,7 +74,8 @@ class Problem:
             posterior = self.posterior(grid)
             mode = _mode(posterior, mode, self.label)
             root = _covariance_root(posterior, mode)
-            _, nearby, _ = posterior.record(mode + 2.5 * np.vstack([0 * mode, root.T, -root.T]))
+            *_, records = posterior.evaluate(mode + 2.5 * np.vstack([0 * mode, root.T, -root.T]))
+            _, nearby, _ = posterior.unpack(records)
             needed = factor.grid(nearby, [self.data], None, GRID_TOLERANCE / 3)
             was_enough = not grid or factor.grid(nearby, [self.data], grid, GRID_TOLERANCE) is grid
             grid = needed
@@ -109,7 +108,7 @@ class Problem:
 
 def _costs(posterior: Posterior, points: np.ndarray) -> np.ndarray:
     """Return minus the log density and its gradient, with a flat wall where they are not finite."""
-    costs = -posterior.evaluate(points)[:, : 1 + posterior.size]
+    costs = -np.column_stack(posterior.evaluate(points)[:2])
     costs[~np.isfinite(costs).all(axis=1)] = [1e300, *np.zeros(posterior.size)]
     return costs
 

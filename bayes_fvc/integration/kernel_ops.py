@@ -5,7 +5,6 @@ PyTensor's own indexing and reductions are several times slower, both to compile
 
 import inspect
 from collections.abc import Callable
-from math import factorial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +17,6 @@ from bayes_fvc.integration.kernels import kernel, source_key
 
 # A term this far below the largest, in natural logs, is lost in rounding.
 _NEGLIGIBLE = -37.0
-_EXP_SERIES = tuple(1 / factorial(power) for power in range(10, -1, -1))
 
 
 class KernelOp(Op):
@@ -98,18 +96,6 @@ class MoveRows(KernelOp):
 
 
 @kernel
-def _exponentiate(values: np.ndarray) -> None:
-    """Turn values up to 0 into their exponentials, to 13 digits. Unlike `exp`, this vectorises."""
-    for at in range(len(values)):
-        x, series = max(values[at], _NEGLIGIBLE) / 2**8, 0.0
-        for coefficient in _EXP_SERIES:
-            series = series * x + coefficient
-        for _ in range(8):
-            series *= series
-        values[at] = 0.0 if values[at] < _NEGLIGIBLE else series
-
-
-@kernel
 def _log_sum_exp(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     totals, shares = np.empty((*terms.shape[:-1], 1)), np.empty(terms.shape)
     given, flat_totals, flat_shares = terms.ravel(), totals.ravel(), shares.ravel()
@@ -118,18 +104,15 @@ def _log_sum_exp(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         peak = -1e300
         for at in range(row * width, row * width + width):
             peak = max(peak, given[at])
-        for at in range(row * width, row * width + width):
-            flat_shares[at] = given[at] - peak
-        flat_totals[row] = peak
-    _exponentiate(flat_shares)
-    for row in range(rows):
         total = 0.0
         for at in range(row * width, row * width + width):
+            gap = given[at] - peak
+            flat_shares[at] = 0.0 if gap < _NEGLIGIBLE else np.exp(gap)
             total += flat_shares[at]
         scale = 1 / total
         for at in range(row * width, row * width + width):
             flat_shares[at] *= scale
-        flat_totals[row] += np.log(total)
+        flat_totals[row] = peak + np.log(total)
     return totals, shares
 
 

@@ -82,12 +82,14 @@ class QuadratureFactor(Factor):
             "which_row": which_row,
             "row_sample": recordings.sample[recordings.row_recording],
             "split": NUMPY.sum_by(split, recordings.sample),
+            **_alike(which, recordings.sample),
         }
 
     def log_marginal(self, xp: Arrays, theta: Theta, data: Data) -> Array:
-        log_weight, log_likelihood = self._on_nodes(xp, theta, data)
+        once = data | {"which": data["group_which"], "sample": data["group"]}
+        log_weight, log_likelihood = self._on_nodes(xp, theta, once)
         integral = xp.logsumexp(log_weight + log_likelihood, axis=self._node_axes())
-        return integral + self._log_split(xp, theta, data)
+        return xp.take_rows(integral, data["sample_group"]) + self._log_split(xp, theta, data)
 
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
         sides = []
@@ -218,6 +220,17 @@ class _NodePairing(Pairing):
 def _draws_last(array: np.ndarray) -> np.ndarray:
     """Copy to (sample, node, draw). NumPy sums over a short axis slowly when it is the last."""
     return array.reshape(*array.shape[:2], -1).transpose(0, 2, 1).copy()
+
+
+def _alike(which: np.ndarray, sample: np.ndarray) -> Data:
+    """Group the samples whose recordings have the same totals, as they share one integral."""
+    own = [tuple(sorted(each)) for each in np.split(which, np.flatnonzero(np.diff(sample)) + 1)]
+    groups = {each: number for number, each in enumerate(dict.fromkeys(own))}
+    return {
+        "group_which": np.concatenate(list(groups)),
+        "group": np.repeat(np.arange(len(groups)), list(map(len, groups))),
+        "sample_group": np.array([groups[each] for each in own]),
+    }
 
 
 def _distinct(

@@ -11,6 +11,7 @@ from numba.core import event
 
 import bayes_fvc as fvc
 from bayes_fvc.inference import sampling
+from bayes_fvc.inference.nuts import run_nuts
 from bayes_fvc.inference.problem import Omission
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.systems.specs import resolve
@@ -104,7 +105,7 @@ def test_the_seed_alone_decides_the_draws():
 
 def test_a_fit_that_fails_is_sampled_harder(monkeypatch):
     # Steps this long diverge, which the next attempt's do not.
-    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150), *sampling._EFFORT[1:]))
+    monkeypatch.setattr(sampling, "EFFORT", ((0.02, 150), *sampling.EFFORT[1:]))
     diagnostics = draws_of(small_corpus()).diagnostics
     assert diagnostics["attempts"] > 1
     assert diagnostics["divergences"] == 0
@@ -112,7 +113,7 @@ def test_a_fit_that_fails_is_sampled_harder(monkeypatch):
 
 
 def test_a_fit_that_still_fails_gives_no_lr(monkeypatch):
-    monkeypatch.setattr(sampling, "_EFFORT", ((0.02, 150), (0.02, 150)))
+    monkeypatch.setattr(sampling, "EFFORT", ((0.02, 150), (0.02, 150)))
     with pytest.raises(fvc.RefusalError, match=r"'um' still fails its diagnostics.*gives no LR"):
         draws_of(small_corpus())
 
@@ -128,8 +129,8 @@ def test_a_fit_that_still_fails_gives_no_lr(monkeypatch):
 )
 def test_each_diagnostic_is_a_gate(change, fault):
     good = {"max_rhat": 1.0, "min_ess_bulk": 900, "min_ess_tail": 900, "divergences": 0}
-    assert sampling._faults(good, sampling.MAX_RHAT) == []
-    (found,) = sampling._faults(good | change, sampling.MAX_RHAT)
+    assert sampling.failures(good, sampling.MAX_RHAT) == []
+    (found,) = sampling.failures(good | change, sampling.MAX_RHAT)
     assert fault in found
 
 
@@ -153,15 +154,43 @@ def test_the_sampler_sees_the_scoring_density_under_a_mixture_of_omissions(model
     omission, grid = Omission([[0], [2, 4]], np.array([0.5, -9.0])), whole.factor.grid()
     posterior = replace(whole, omission=omission).posterior(grid)
     point = rng.uniform(0.2, 0.6, (1, posterior.size))
-    _, theta, by_speaker = posterior.record(point)
+    density, gradient, records = posterior.evaluate(point)
+    _, theta, by_speaker = posterior.unpack(records)
     expected = whole.factor.log_marginal(NUMPY, theta, whole.data | grid)[:, 0]
     np.testing.assert_allclose(by_speaker[0], expected, rtol=1e-10)
-    found, plain = posterior.evaluate(point)[0], whole.posterior(grid).evaluate(point)[0]
+    plain, *_ = whole.posterior(grid).evaluate(point)
     mixed = np.logaddexp(0.5 - expected[0], -9.0 - expected[2] - expected[4])
-    assert found[0] - plain[0] == pytest.approx(mixed)
+    assert density[0] - plain[0] == pytest.approx(mixed)
     steps = 1e-5 * np.eye(posterior.size)
-    differences = (posterior.evaluate(point + steps) - posterior.evaluate(point - steps))[:, 0]
-    np.testing.assert_allclose(found[1 : 1 + posterior.size], differences / 2e-5, atol=1e-5)
+    differences = posterior.evaluate(point + steps)[0] - posterior.evaluate(point - steps)[0]
+    np.testing.assert_allclose(gradient[0], differences / 2e-5, atol=1e-5)
+
+
+def test_a_class_that_is_edited_is_sampled_as_it_now_stands(monkeypatch):
+    class Edited(fvc.HierarchicalPoisson):
+        speed = 1.0
+
+        def speaker_nodes(self, xp, theta, grid):
+            latent, log_weight = super().speaker_nodes(xp, theta, grid)
+            return latent + np.log(self.speed), log_weight
+
+    reference = fvc.read_table(small_corpus()).recordings("counts")
+
+    def rate():
+        return Edited().fit(reference, 0, leave_out=False).fits["um"].draws.theta["rate"].mean()
+
+    before = rate()
+    monkeypatch.setattr(Edited, "speed", 4.0)
+    assert before / rate() == pytest.approx(4, rel=0.05)
+
+
+def test_each_draw_records_its_own_point():
+    def density(z):
+        return -0.5 * z @ z, -z, np.array([z @ z])
+
+    records, stats = run_nuts(density, 3, seed=0, draws=200, tune=100, target_accept=0.8, chains=3)
+    assert records.shape == (600, 1)
+    np.testing.assert_allclose(-0.5 * records[:, 0], stats["logp"])
 
 
 def test_a_feature_that_nobody_uses_is_no_evidence():
