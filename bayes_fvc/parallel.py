@@ -1,5 +1,6 @@
 """Independent tasks on local processes or on a Dask cluster, through one code path."""
 
+import atexit
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
@@ -55,6 +56,7 @@ def cores() -> int:
 def collect_seldom() -> None:
     """Space out garbage collection, which takes a fifth of the time to import the sampler."""
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # the last collection would take half a second, to no purpose
 
 
 def as_finished[T, R](

@@ -75,7 +75,7 @@ def test_tasks_that_share_a_process_do_not_mix_their_data():
         table = fvc.simulate(model, design, {"rate": 5.0}, seed)
         (problem,) = model.problems(fvc.read_table(table).recordings("counts"), {})
         posteriors = [problem.posterior(problem.factor.grid()) for _ in range(20)]
-        return [each.evaluate(np.full((1, 3), 0.3))[0, 0] for each in posteriors]
+        return [float(each(np.full(3, 0.3))[0]) for each in posteriors]
 
     expected, usual = list(map(density, range(12))), sys.getswitchinterval()
     sys.setswitchinterval(1e-5)

@@ -59,7 +59,7 @@ def _computation(factor: Factor, data: Data) -> Hashable:
     priors = factor.priors_in_force()
     theta = {name: pt.tensor(shape=(1, *[None] * len(each.dims))) for name, each in priors.items()}
     tensors = {
-        name: pt.tensor(dtype=array.dtype, shape=[None] * array.ndim)
+        name: pt.tensor(dtype=array.dtype, shape=(None,) * array.ndim)
         for name, array in data.items()
     }
     density = factor.log_marginal(TENSOR, theta, tensors)
