@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayes_fvc.checks import dependence, variation
-from bayes_fvc.checks.estimates import LEVEL, Estimator, Part, judge
+from bayes_fvc.checks.estimates import LEVEL, Effect, Estimator, judge
 from bayes_fvc.checks.records import NAMES, Check
 from bayes_fvc.checks.residuals import Layout, Series
 from bayes_fvc.checks.verdicts import verdict
@@ -20,17 +20,17 @@ def judge_assumptions(recordings: Recordings, seed: int = 0) -> list[Check]:
     """Test each assumption for each feature. One that holds fails at most 5% of the time."""
     checks = []
     for name, feature, found in Examiner(recordings).estimators(recordings):
-        parts = judge(found, seed)
-        tested = [(part.p_value, at) for at, part in enumerate(parts) if part.p_value is not None]
+        effects = judge(found, seed)
+        tested = [(each.p_value, at) for at, each in enumerate(effects) if each.p_value is not None]
         p_value, effect, holds = None, None, None
         if tested:
             smallest, position = min(tested)
-            p_value, effect = min(1.0, smallest * len(tested)), parts[position]
+            p_value, effect = min(1.0, smallest * len(tested)), effects[position]
             # Where only the allowance for serial correlation saves it, the data cannot tell.
             open_question = p_value >= LEVEL > (effect.naive_p_value or 1.0)
             holds = None if open_question else p_value >= LEVEL
-        sentence = verdict(name, feature, holds, effect, parts, recordings)
-        checks.append(Check(name, feature, holds, sentence, p_value, effect, parts))
+        sentence = verdict(name, feature, holds, effect, effects, recordings)
+        checks.append(Check(name, feature, holds, sentence, p_value, effect, effects))
     return checks
 
 
@@ -44,7 +44,7 @@ class Examiner:
         self._knees = np.zeros(len(recordings.features)) if is_count else knees(recordings)
 
     def estimators(self, corpus: Recordings) -> Iterator[tuple[str, str, list[Estimator]]]:
-        """Yield each check's name and feature, with an estimator for each of its parts."""
+        """Yield each check's name and feature, with an estimator for each of its effects."""
         every = self._deviations(corpus)
         for name in NAMES:
             for feature in every:
@@ -58,7 +58,9 @@ class Examiner:
             other = check.effect.against
             relevant = {key: every[key] for key in (check.feature, other) if key in every}
             found = _estimators(check.name, check.feature, relevant)
-            sizes.append(next(each for each in found if _same(each.part, check.effect)).estimate())
+            sizes.append(
+                next(each for each in found if _same(each.effect, check.effect)).estimate()
+            )
         return sizes
 
     def _deviations(self, corpus: Recordings) -> dict[str, dependence.Deviations]:
@@ -92,5 +94,5 @@ def _estimators(
     ]
 
 
-def _same(first: Part, second: Part) -> bool:
+def _same(first: Effect, second: Effect) -> bool:
     return (first.name, first.against) == (second.name, second.against)

@@ -53,7 +53,7 @@ class Checks:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """The verdicts, leading effects and costs. `to_dict` has every part and interval."""
+        """The verdicts, leading effects and costs. `to_dict` has every effect and interval."""
         return pd.DataFrame(map(_summary_row, self.checks)).set_index(["name", "feature"])
 
     def to_dict(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_fvc.checks.estimates import MIN_INFORMATIVE, Estimator, Part
+from bayes_fvc.checks.estimates import MIN_INFORMATIVE, Effect, Estimator
 from bayes_fvc.checks.residuals import Series, divide
 
 BETWEEN, WITHIN = "correlation between speakers", "correlation within speakers"
@@ -87,7 +87,7 @@ def between_speakers(first: Deviations, second: Deviations) -> Estimator:
     # The least that the products would spread if the two features came from different speakers.
     chance = ours * theirs / max(2 * informative.sum(), 1)
     return Estimator(
-        Part(BETWEEN, "correlation of speakers' own levels", 0.0, second.series.name),
+        Effect(BETWEEN, "correlation of speakers' own levels", 0.0, second.series.name),
         "two recordings and some of each feature",
         np.array(
             [first.across_recordings(second), first.speaker_variance, second.speaker_variance]
@@ -105,7 +105,7 @@ def within_speakers(first: Deviations, second: Deviations) -> Estimator:
     freedom = layout.by_speaker(layout.design.n_rows) - 1
     chance = divide(first.row_variance * second.row_variance, freedom)
     return Estimator(
-        Part(WITHIN, "correlation of a speaker's rows", 0.0, second.series.name),
+        Effect(WITHIN, "correlation of a speaker's rows", 0.0, second.series.name),
         "two rows or more in which both features vary",
         np.array([first.along_rows(second), first.row_variance, second.row_variance]),
         (chance > 1e-20) & first.has_tokens & second.has_tokens,

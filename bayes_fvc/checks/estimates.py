@@ -21,7 +21,7 @@ type OfSums = Callable[..., np.ndarray]
 
 
 @dataclass(frozen=True)
-class Part:
+class Effect:
     """One question within a check. It has either an estimate or the `reason` why not."""
 
     name: str
@@ -31,7 +31,7 @@ class Part:
     estimate: float | None = None
     interval: tuple[float, float] | None = None  # the values that the test does not reject
     confidence: float | None = None  # of the interval, which follows from the test's level
-    p_value: float | None = None  # before allowing for the check's other parts
+    p_value: float | None = None  # before allowing for the check's other effects
     naive_p_value: float | None = None  # were the rows known to have no serial correlation
     n_speakers: int = 0  # those whose recordings say anything about it
     reason: str | None = None
@@ -50,7 +50,7 @@ class Estimator:
     then departs from its expected value by the first term's sum over the sum of `divisor`.
     """
 
-    part: Part
+    effect: Effect
     needs: str  # completes "it needs 10 speakers with ..."
     terms: np.ndarray  # (term, speaker)
     informative: np.ndarray  # (speaker,)
@@ -68,13 +68,13 @@ class Estimator:
         return float(_quietly(self.effect, self.terms[:, self.informative].sum(axis=1)))
 
 
-def judge(estimators: Sequence[Estimator], seed: int) -> tuple[Part, ...]:
+def judge(estimators: Sequence[Estimator], seed: int) -> tuple[Effect, ...]:
     """Test a check's questions, sharing `LEVEL` equally among those that the data can answer."""
     reasons = [_why_untestable(each) for each in estimators]
     level = LEVEL / max(reasons.count(None), 1)
     return tuple(
         replace(
-            each.part if reason else _tested(each, level, seed),
+            each.effect if reason else _tested(each, level, seed),
             n_speakers=int(each.informative.sum()),
             reason=reason,
         )
@@ -105,23 +105,25 @@ def _why_untestable(estimator: Estimator) -> str | None:
     return "needs values that vary" if np.isnan(estimator.estimate()) else None
 
 
-def _tested(estimator: Estimator, level: float, seed: int) -> Part:
-    terms, part = estimator.terms[:, estimator.informative], estimator.part
-    part, n = replace(part, estimate=estimator.estimate()), terms.shape[1]
+def _tested(estimator: Estimator, level: float, seed: int) -> Effect:
+    terms, effect = estimator.terms[:, estimator.informative], estimator.effect
+    effect, n = replace(effect, estimate=estimator.estimate()), terms.shape[1]
     if estimator.excess is None:
         variance = max(float(terms[0] @ terms[0]), estimator.least_variance)
         p_value = 2 * ndtr(-abs(terms[0].sum()) / np.sqrt(variance)) if variance else 1.0
         departures = _fieller(
             terms[0], _quietly(estimator.divisor, terms), estimator.least_variance, level
         )
-        lower, upper = np.clip(part.expected + departures, *estimator.limits).tolist()
-        return replace(part, interval=(lower, upper), confidence=1 - level, p_value=float(p_value))
+        lower, upper = np.clip(effect.expected + departures, *estimator.limits).tolist()
+        return replace(
+            effect, interval=(lower, upper), confidence=1 - level, p_value=float(p_value)
+        )
     sums, naive = resampled_sums(terms, seed), estimator.naive_excess
     exceeds = _quietly(estimator.excess, sums) > _ROUNDING
     effects = _quietly(estimator.effect, sums)
-    effects = np.where(exceeds, effects, np.fmin(effects, part.expected))
+    effects = np.where(exceeds, effects, np.fmin(effects, effect.expected))
     return replace(
-        part,
+        effect,
         interval=interval(effects, n, level),
         confidence=1 - 2 * level,
         p_value=_one_sided(estimator.excess, sums, n),

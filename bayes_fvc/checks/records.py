@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_fvc.checks.estimates import Part
+from bayes_fvc.checks.estimates import Effect
 from bayes_fvc.provenance import plain
 
 QUESTIONS = {
@@ -44,9 +44,9 @@ class Check:
     feature: str
     holds: bool | None
     verdict: str
-    p_value: float | None  # allows for the number of parts
-    effect: Part | None  # the part with the strongest evidence against the assumption
-    parts: tuple[Part, ...]
+    p_value: float | None  # allows for the number of effects
+    effect: Effect | None  # the effect with the strongest evidence against the assumption
+    effects: tuple[Effect, ...]
     cost: Cost | None = None
     no_cost_reason: str | None = None
     # The effect in corpora simulated from each fitted model, by the model's name.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayes_fvc.checks.estimates import Estimator, Part
+from bayes_fvc.checks.estimates import Effect, Estimator
 from bayes_fvc.checks.residuals import Series, divide
 from bayes_fvc.data.columns import SPEECH_RATE
 
@@ -28,7 +28,7 @@ def overdispersion(series: Series) -> Estimator:
     pairs = layout.design.sum_rows(count * (count - 1) / layout.root_share**2)
     freedom = layout.by_speaker(layout.freedom * (total > 1))
     return Estimator(
-        Part(OVERDISPERSION, "variance between periods, relative to Poisson", 1.0),
+        Effect(OVERDISPERSION, "variance between periods, relative to Poisson", 1.0),
         "two tokens in a recording of two periods or more",
         np.array([layout.by_speaker(divide(pairs - total * (total - 1), total)), freedom]),
         freedom > 0,
@@ -48,7 +48,7 @@ def serial_correlation(series: Series) -> Estimator:
     chance = 2 * kernel.response * variance**2 * layout.freedom / (layout.freedom + 2)
     rows = "periods with two tokens among them" if series.is_count else "replicates"
     return Estimator(
-        Part(SERIAL, "correlation between adjacent rows", 0.0),
+        Effect(SERIAL, "correlation between adjacent rows", 0.0),
         f"a recording of three or more {rows}",
         np.array([layout.by_speaker(contrast), layout.by_speaker(response)]),
         layout.by_speaker(chance) > 0,
@@ -105,7 +105,7 @@ def recording_spread(series: Series) -> Estimator:
         measure = "coefficient of variation of a speaker's rate between recordings"
         needs = "periods, and two tokens among them"
     return Estimator(
-        Part(RECORDING_SPREAD, measure, 0.0),
+        Effect(RECORDING_SPREAD, measure, 0.0),
         f"two recordings of two or more {needs}",
         by_speaker,
         informative,
@@ -137,7 +137,7 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
         # A speaker's difference is mostly variation between recordings, so speakers count alike.
         difference, spread = divide(ours - theirs, both), series.values.std()
         return Estimator(
-            Part(
+            Effect(
                 CONDITION_EFFECT, "shift from the other conditions, in sds", 0.0, condition or None
             ),
             needs,
@@ -149,7 +149,7 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
         )
     scale = divide(both > 0, np.sqrt(here + elsewhere))
     return Estimator(
-        Part(CONDITION_EFFECT, "rate relative to the other conditions", 1.0, condition or None),
+        Effect(CONDITION_EFFECT, "rate relative to the other conditions", 1.0, condition or None),
         f"{needs}, and a token among them",
         np.array([ours - theirs, ours, theirs]) * scale,
         scale > 0,

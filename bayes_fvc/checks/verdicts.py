@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from bayes_fvc.checks.dependence import BETWEEN, WITHIN
-from bayes_fvc.checks.estimates import Part
+from bayes_fvc.checks.estimates import Effect
 from bayes_fvc.checks.records import Cost
 from bayes_fvc.checks.variation import CONDITION_EFFECT, OVERDISPERSION, RECORDING_SPREAD, SERIAL
 from bayes_fvc.data.columns import SPEECH_RATE
@@ -37,15 +37,17 @@ def verdict(
     name: str,
     feature: str,
     holds: bool | None,
-    effect: Part | None,
-    parts: Sequence[Part],
+    effect: Effect | None,
+    effects: Sequence[Effect],
     recordings: Recordings,
 ) -> str:
     """Say what was found, how large it is, and what could not be judged."""
     is_count = recordings.kind == "counts"
     claim = _CLAIMS[name].format(feature=feature, rows="periods" if is_count else "replicates")
     if effect is None:
-        return f"The data are too few to tell whether {claim}: {_why_not(name, parts, recordings)}."
+        return (
+            f"The data are too few to tell whether {claim}: {_why_not(name, effects, recordings)}."
+        )
     phrase = (_OF_COUNTS if is_count else _OF_MEASUREMENTS)[effect.name]
     finding = phrase.format(size=_size(effect), against=effect.against)
     if holds is None:
@@ -54,7 +56,7 @@ def verdict(
             f"would, but serial correlation could explain that; with it allowed for, {finding}."
         )
     opening = "There is no clear sign" if holds else "There is evidence"
-    caveats = "".join(f"; {each}" for each in _caveats(name, feature, holds, parts, recordings))
+    caveats = "".join(f"; {each}" for each in _caveats(name, feature, holds, effects, recordings))
     return f"{opening} that {claim}: {finding}{caveats}."
 
 
@@ -78,7 +80,7 @@ def factor(log10: float) -> str:
     return f"{10**log10:.2f}" if abs(log10) < 2 else f"10^{log10:.1f}"
 
 
-def _size(effect: Part) -> str:
+def _size(effect: Effect) -> str:
     """Write an effect, with enough decimals that rounding moves no end onto the expected value."""
     assert effect.interval is not None and effect.confidence is not None
     gap = max(effect.interval[0] - effect.expected, effect.expected - effect.interval[1])
@@ -87,27 +89,27 @@ def _size(effect: Part) -> str:
     return f"{effect.estimate:.2f} ({100 * effect.confidence:.3g}% interval {lower} to {upper})"
 
 
-def _why_not(name: str, parts: Sequence[Part], recordings: Recordings) -> str:
-    if name == "conditions" and not parts:
+def _why_not(name: str, effects: Sequence[Effect], recordings: Recordings) -> str:
+    if name == "conditions" and not effects:
         return "the table has fewer than two conditions"
-    if not parts:
+    if not effects:
         others = f" besides {SPEECH_RATE}" if len(recordings.features) > 1 else ""
         return f"there is no other feature{others}"
-    nearest = max(parts, key=lambda part: part.n_speakers)
+    nearest = max(effects, key=lambda each: each.n_speakers)
     return f"a test of {nearest.name} {nearest.reason}"
 
 
 def _caveats(
-    name: str, feature: str, holds: bool | None, parts: Sequence[Part], recordings: Recordings
+    name: str, feature: str, holds: bool | None, effects: Sequence[Effect], recordings: Recordings
 ) -> list[str]:
     caveats, is_count = [], recordings.kind == "counts"
-    untested = {part.name for part in parts} - {part.name for part in parts if not part.reason}
-    for part in {part.name: part for part in parts if part.name in untested}.values():
-        short = part.name == SERIAL and recordings.n_rows.max() < 3
+    untested = {each.name for each in effects} - {each.name for each in effects if not each.reason}
+    for each in {each.name: each for each in effects if each.name in untested}.values():
+        short = each.name == SERIAL and recordings.n_rows.max() < 3
         caveats.append(
-            f"{part.name} needs three periods" if short else f"data are too few for {part.name}"
+            f"{each.name} needs three periods" if short else f"data are too few for {each.name}"
         )
-    first = parts[0]
+    first = effects[0]
     if first.name == OVERDISPERSION and first.interval and first.interval[1] < 1:
         caveats.append("the counts are steadier than the Poisson counts that the models assume")
     if name == "recordings" and not holds and recordings.n_rows.max() < 3:

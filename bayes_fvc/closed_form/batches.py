@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from bayes_fvc.closed_form.reference import LeftOut
+from bayes_fvc.closed_form.reference import PairReferences
 from bayes_fvc.threads import blocks
 
 # Bounds the memory of a block, when many samples leave nobody out.
@@ -19,10 +19,10 @@ class Batch:
 
     known: np.ndarray  # (block, known)
     questioned: np.ndarray  # (block, questioned)
-    reference: np.ndarray  # (block,) row of `LeftOut.pairs`
+    reference: np.ndarray  # (block,) row of `PairReferences.pairs`
 
 
-def batches(left_out: LeftOut, n_features: int) -> list[Batch]:
+def batches(left_out: PairReferences, n_features: int) -> list[Batch]:
     """Cover every trial once."""
     found = []
     for known, questioned in product(_sides(left_out.known), _sides(left_out.questioned)):

@@ -81,7 +81,7 @@ def estimate_gamma(
         curves = Curves(log_alpha[0], by_alpha), Curves(log_beta[0], by_beta)
         references, count = references[used], count[used]
         in_threads(
-            lambda part: maximise(*curves, references[part], count[part], found[part]),
+            lambda block: maximise(*curves, references[block], count[block], found[block]),
             blocks(len(found), _ELEMENTS_IN_SEARCH),
         )
         alpha[used] = found[:, 0]

@@ -15,7 +15,7 @@ import xarray as xr
 
 from bayes_fvc.closed_form.gamma_estimates import GammaEstimates, estimate_gamma
 from bayes_fvc.closed_form.reference import (
-    LeftOut,
+    PairReferences,
     reference_for,
     refuse_few_speakers,
     sum_by_sample,
@@ -52,7 +52,7 @@ class PoissonGammaFit:
     def score(self, known: Recordings, questioned: Recordings) -> Scores:
         """Score all pairs of samples. A pair's speakers are left out of that pair's reference."""
         reference = reference_for(self.reference, known, questioned)
-        left_out = LeftOut.of(reference, known, questioned)
+        left_out = PairReferences.of(reference, known, questioned)
         counts, minutes = _totals(reference.by_speaker())
         (t_x, k_x), (t_y, k_y) = _totals(known), _totals(questioned)
         scores = np.empty((*left_out.of_trial.shape, len(counts)))
@@ -74,7 +74,7 @@ class PoissonGammaFit:
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
         """Score one sample against one, and again with the reference speakers resampled."""
         reference = reference_for(self.reference, known, questioned)
-        weights = LeftOut.of(reference, known, questioned).resampled_weights(seed)
+        weights = PairReferences.of(reference, known, questioned).resampled_weights(seed)
         score = self.score(known, questioned).log10_lr[0, 0]
         counts, minutes = _totals(reference.by_speaker())
         (t_x, k_x), (t_y, k_y) = _totals(known), _totals(questioned)
@@ -142,7 +142,7 @@ def _totals(recordings: Recordings) -> tuple[np.ndarray, np.ndarray]:
     return counts, sum_by_sample(recordings, recordings.minutes)
 
 
-def _notes(feature: str, gamma: GammaEstimates, left_out: LeftOut) -> tuple[str, ...]:
+def _notes(feature: str, gamma: GammaEstimates, left_out: PairReferences) -> tuple[str, ...]:
     varies = np.isfinite(gamma.alpha)
     findings = {
         "no reference speaker uses it, so its LR is 1": gamma.n_users == 0,

@@ -56,7 +56,7 @@ def refuse_few_speakers(n_speakers: int, n_left_out: int = 0) -> None:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class PairReferences:
     """The distinct references that a set of trials needs, each named by whom it leaves out.
 
     Speakers are positions in `speakers`. The position one past the end stands for nobody.
@@ -69,7 +69,7 @@ class LeftOut:
     of_trial: np.ndarray  # (known, questioned) row of `pairs`
 
     @classmethod
-    def of(cls, reference: Recordings, known: Recordings, questioned: Recordings) -> LeftOut:
+    def of(cls, reference: Recordings, known: Recordings, questioned: Recordings) -> PairReferences:
         """Leave out whichever of each trial's speakers are in the reference."""
         speakers = reference.speakers
         nobody = len(speakers)

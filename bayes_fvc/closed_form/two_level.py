@@ -16,7 +16,7 @@ import xarray as xr
 from bayes_fvc.closed_form.batches import Batch, batches
 from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
 from bayes_fvc.closed_form.mixture import Mixture
-from bayes_fvc.closed_form.reference import LeftOut, reference_for, refuse_few_speakers
+from bayes_fvc.closed_form.reference import PairReferences, reference_for, refuse_few_speakers
 from bayes_fvc.data.degeneracy import refuse_degenerate, refuse_huge
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -54,7 +54,7 @@ class TwoLevelFit:
     def score(self, known: Recordings, questioned: Recordings) -> Scores:
         """Score all pairs of samples. A pair's speakers are left out of that pair's reference."""
         reference = reference_for(self.reference, known, questioned)
-        left_out = LeftOut.of(reference, known, questioned)
+        left_out = PairReferences.of(reference, known, questioned)
         for side in (known, questioned):
             refuse_huge(side.values, side.features)
         sums = SpeakerSums(reference)
@@ -87,7 +87,7 @@ class TwoLevelFit:
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
         """Score one sample against one, and again with the reference speakers resampled."""
         reference = reference_for(self.reference, known, questioned)
-        weights = LeftOut.of(reference, known, questioned).resampled_weights(seed)
+        weights = PairReferences.of(reference, known, questioned).resampled_weights(seed)
         score = self.score(known, questioned).log10_lr[0, 0]
         sums = SpeakerSums(reference)
         usable = ~sums.degenerate(weights)

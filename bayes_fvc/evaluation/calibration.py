@@ -24,25 +24,25 @@ MIN_SPEAKERS = 6
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A fitted map from raw log10 LRs, one for each part, to one calibrated log10 LR."""
+    """A fitted map from raw log10 LRs, one for each input, to one calibrated log10 LR."""
 
     method: str
-    _centre: np.ndarray  # (part,)
-    _gain: np.ndarray  # (part,): 0 for a part that is ignored
+    _centre: np.ndarray  # (input,)
+    _gain: np.ndarray  # (input,): 0 for an input that is ignored
     _whole: WholeFit
 
     @property
     def slopes(self) -> np.ndarray:
-        """(part,): the line's calibrated log10 LR for each unit of a part's raw log10 LR."""
+        """(input,): the line's calibrated log10 LR for each unit of an input's raw log10 LR."""
         return self._whole.line.coefficients[0, 1:] * self._gain / LN_10
 
     @property
     def intercept_log10(self) -> float:
-        """The line's log10 LR where all parts are 0. Only for "logistic" is the line the map."""
+        """The line's log10 LR where all inputs are 0. Only for "logistic" is the line the map."""
         return float(self._whole.line.coefficients[0, 0] / LN_10 - self.slopes @ self._centre)
 
     def apply(self, log10_lr: np.ndarray) -> np.ndarray:
-        """Return (trial,) calibrated log10 LRs for (trial, part) raw ones."""
+        """Return (trial,) calibrated log10 LRs for (trial, input) raw ones."""
         x, line, design = self._x(log10_lr), self._whole.line, self._whole.design
         if self.method == "bi-gaussian":
             return warp(line, design, design.balanced(), [x]) / LN_10
@@ -73,8 +73,8 @@ class Calibration:
         scores = _checked_scores(log10_lr)
         if scores.shape[1] != len(self._centre):
             raise RefusalError(
-                f"The calibration fuses {len(self._centre)} parts, but these scores have "
-                f"{scores.shape[1]}. Give the same parts, in the same order."
+                f"The calibration fuses {len(self._centre)} inputs, but these scores have "
+                f"{scores.shape[1]}. Give the same inputs, in the same order."
             )
         return _standardised(scores, self._centre, self._gain)
 
@@ -158,7 +158,7 @@ def _checked_scores(log10_lr: np.ndarray) -> np.ndarray:
     if scores.ndim != 2 or scores.shape[1] == 0:
         raise RefusalError(
             f"The scores have shape {scores.shape}. Give a row for each trial and a column for "
-            "each part, even if there is only one."
+            "each input, even if there is only one."
         )
     bad = ~np.isfinite(scores).all(axis=1)
     if bad.any():
@@ -171,12 +171,12 @@ def _checked_scores(log10_lr: np.ndarray) -> np.ndarray:
 
 
 def _standardised(scores: np.ndarray, centre: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """Put the parts on a scale that suits the arithmetic. No result depends on that scale."""
+    """Put the inputs on a scale that suits the arithmetic. No result depends on that scale."""
     return np.column_stack([np.ones(len(scores)), (scores - centre) * gain])
 
 
 def _gain(distance: np.ndarray, same: np.ndarray, centre: float) -> float:
-    """Return 1 over the width of the range where a part's classes meet, or 0 if it is constant."""
+    """Return 1 over the width of the range where an input's classes meet, or 0 for a constant."""
     real = distance > 1e-13 * abs(centre)
     spread, gaps = distance[real & same], distance[real & ~same]
     width = max(np.median(spread) if len(spread) else 0.0, gaps.min() if len(gaps) else 0.0)

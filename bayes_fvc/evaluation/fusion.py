@@ -27,7 +27,7 @@ STRAY_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Fitted lines, one a row: ln LR = coefficients . (1, standardised parts)."""
+    """Fitted lines, one a row: ln LR = coefficients . (1, standardised inputs)."""
 
     coefficients: np.ndarray  # (fit, coefficient)
     n_speakers: np.ndarray  # (fit,): with a same-speaker trial
@@ -106,7 +106,7 @@ class WholeFit:
         return (np.abs(self.ln_lr) - level + np.log(0.002)) / self.reach
 
     def thinned(self, size: int, ease: np.ndarray) -> Design:
-        """Return about `size` trials. A trial's part in the sums wanted falls as exp(-`ease`)."""
+        """Return about `size` trials. A trial's share of the sums wanted falls as exp(-`ease`)."""
         # A slower fall allows for the refit's own movement.
         weights = self.design.balanced()[0] * self.leverage_weights(self.design)
         importance = weights * np.exp(-0.7 * ease) * self.reach**2

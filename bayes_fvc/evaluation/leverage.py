@@ -9,11 +9,11 @@ import numpy as np
 from bayes_fvc.evaluation.logistic import VALUES_AT_ONCE, Design
 from bayes_fvc.threads import blocks
 
-# A part's usual range leaves out one in this many of its same-speaker scores at each end.
+# An input's usual range leaves out one in this many of its same-speaker scores at each end.
 TRIMMED_ONE_IN = 10
 # A trial keeps its full weight out to this many widths of that range: 5 sd, for normal scores.
 FULL_WEIGHT_WIDTHS = 2.0
-# The prior's scale for a lone part's rise in ln LR over that range. Several parts share it.
+# The prior's scale for a lone input's rise in ln LR over that range. Several inputs share it.
 PRIOR_SCALE = 10.0
 # Standardised scores are of order 1, so these are a rounding error and a prior that allows only 0.
 _TIED, _IMMOVABLE = 1e-9, 1e12
@@ -21,17 +21,17 @@ _TIED, _IMMOVABLE = 1e-9, 1e12
 
 @dataclass(frozen=True, eq=False)
 class UsualRange:
-    """The middle of each part's same-speaker scores, for each of several fits."""
+    """The middle of each input's same-speaker scores, for each of several fits."""
 
-    centre: np.ndarray  # (fit, part)
-    width: np.ndarray  # (fit, part): infinite for a part that does not vary, and is ignored
+    centre: np.ndarray  # (fit, input)
+    width: np.ndarray  # (fit, input): infinite for an input that does not vary, and is ignored
     n_speakers: np.ndarray  # (fit,): with a same-speaker trial
 
     def take(self, chosen: slice) -> UsualRange:
         return UsualRange(self.centre[chosen], self.width[chosen], self.n_speakers[chosen])
 
     @property
-    def n_parts(self) -> np.ndarray:
+    def n_inputs(self) -> np.ndarray:
         return np.maximum(np.isfinite(self.width).sum(axis=1, keepdims=True), 1)
 
     def weights(self, design: Design) -> np.ndarray:
@@ -40,20 +40,20 @@ class UsualRange:
         They fall with the square of the distance, so that a trial's pull on the slopes, its weight
         times its distance, is bounded.
         """
-        unit = 1 / (self.n_parts * (FULL_WEIGHT_WIDTHS * self.width) ** 2)
+        unit = 1 / (self.n_inputs * (FULL_WEIGHT_WIDTHS * self.width) ** 2)
         constant = np.vecdot(unit, self.centre**2)[:, None]
         squared = np.hstack([constant, -2 * unit * self.centre, unit]) @ design.powers.T
         return np.reciprocal(np.maximum(squared, 1.0, out=squared), out=squared)
 
     def precision(self) -> np.ndarray:
-        """Return the (fit, part) prior precisions of the slopes, in units of the mean loss."""
+        """Return the (fit, input) prior precisions of the slopes, in units of the mean loss."""
         # However many trials they are in, a speaker counts as one observation of each class.
-        precision = (self.width * self.n_parts / PRIOR_SCALE) ** 2 / (2 * self.n_speakers[:, None])
+        precision = (self.width * self.n_inputs / PRIOR_SCALE) ** 2 / (2 * self.n_speakers[:, None])
         return np.where(np.isfinite(precision), precision, _IMMOVABLE)
 
 
 class SameSpeakerRanks:
-    """Each part's same-speaker scores in order, to find their range without any two speakers."""
+    """Each input's same-speaker scores in order, to find their range without any two speakers."""
 
     def __init__(self, design: Design) -> None:
         scores, speaker = design.x[design.same, 1:].T, design.first[design.same]
@@ -62,7 +62,7 @@ class SameSpeakerRanks:
         # The extra, last speaker has no trials, and stands for nobody.
         self.count = np.bincount(speaker, minlength=design.n_speakers + 1)
         self.nobody = design.n_speakers
-        # (speaker, part, trial of theirs), padded with a rank that is never reached.
+        # (speaker, input, trial of theirs), padded with a rank that is never reached.
         self.ranks = np.full((len(self.count), len(scores), self.count.max()), 4 * len(speaker))
         place = np.arange(len(speaker)) - np.searchsorted(speaker, speaker)
         self.ranks[speaker, :, place] = np.argsort(order, axis=1).T
@@ -92,7 +92,7 @@ class SameSpeakerRanks:
         return UsualRange(centre, np.where(width > _TIED, width, distance), n_speakers)
 
     def _scores_at(self, places: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Return the (end, fit, part) scores at (end, fit) places among the others' scores."""
+        """Return the (end, fit, input) scores at (end, fit) places among the others' scores."""
         found = np.empty((*places.shape, len(self.sorted)))
         for batch in blocks(len(first), self.ranks[0].size, VALUES_AT_ONCE):
             gone = np.concatenate([self.ranks[first[batch]], self.ranks[second[batch]]], axis=2)

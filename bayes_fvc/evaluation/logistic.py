@@ -12,7 +12,7 @@ VALUES_AT_ONCE = 65_536
 MAX_STEPS = 200
 # A corrected loss on thinned trials may have no minimum, so it is given up early.
 MAX_STEPS_THINNED = 15
-# Far too weak to move a finite solution. It gives a part that never varies the slope 0.
+# Far too weak to move a finite solution. It gives an input that never varies the slope 0.
 NEGLIGIBLE_RIDGE = 1e-12
 _CERTAIN_LN_LR = 100.0
 _LONGEST_MOVE = 10.0
@@ -23,7 +23,7 @@ _ROUNDING = 1e-13
 class Design:
     """Trials as a regression sees them, ordered by their pair of speakers."""
 
-    x: np.ndarray  # (trial, coefficient): 1 for the intercept, then the standardised parts
+    x: np.ndarray  # (trial, coefficient): 1 for the intercept, then the standardised inputs
     first: np.ndarray  # (trial,): the lower of the two speakers' numbers
     second: np.ndarray  # (trial,)
     stands_for: np.ndarray  # (trial,): how many trials this one represents
@@ -57,7 +57,7 @@ class Design:
 
     @cached_property
     def powers(self) -> np.ndarray:
-        """(trial, term): 1, the parts, and their squares."""
+        """(trial, term): 1, the inputs, and their squares."""
         return np.hstack([self.x, self.x[:, 1:] ** 2])
 
     @cached_property
@@ -195,7 +195,7 @@ def _solve(hessian: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 def _guarded(hessian: np.ndarray) -> np.ndarray:
-    """Keep Hessians invertible where collinear parts make them singular to rounding."""
+    """Keep Hessians invertible where collinear inputs make them singular to rounding."""
     identity = np.eye(hessian.shape[-1])
     return hessian * (1 + _ROUNDING * identity) + 1e-30 * identity
 

@@ -191,7 +191,7 @@ class _Refitter:
             if sample_sums is None:
                 require_finite(result[2], whole.with_prior, " once a pair of speakers is left out")
             results.append(result)
-        found, _, converged = (np.concatenate(part) for part in zip(*results, strict=True))
+        found, _, converged = (np.concatenate(each) for each in zip(*results, strict=True))
         return found, Lines.of(found, usual.n_speakers), converged
 
 

@@ -29,8 +29,8 @@ class Outcome:
 
     position: np.ndarray
     scored: ScoredTrials
-    parts: tuple[str, ...]
-    owner: np.ndarray  # (part,): which model of a fusion gave the part
+    inputs: tuple[str, ...]  # the names of the raw scores that calibration fuses
+    owner: np.ndarray  # (input,): which part of a fusion gave it
     mcse: np.ndarray
     notes: tuple[str, ...]
     calibrated: np.ndarray  # log10 LRs; NaN until calibrated
@@ -38,11 +38,11 @@ class Outcome:
     fold: int = 0
 
     def of_models(self, models: Sequence[int]) -> Outcome:
-        """Keep the parts that these models of a fusion gave."""
+        """Keep the inputs that these parts of a fusion gave."""
         kept = np.isin(self.owner, models)
-        parts = tuple(np.array(self.parts)[kept].tolist())
+        inputs = tuple(np.array(self.inputs)[kept].tolist())
         scored = replace(self.scored, log10_lr=self.scored.log10_lr[:, kept])
-        return replace(self, scored=scored, parts=parts, owner=self.owner[kept])
+        return replace(self, scored=scored, inputs=inputs, owner=self.owner[kept])
 
 
 def raw_scores(fits: Sequence[Fitted], trials: TrialSet) -> Outcome:
@@ -63,7 +63,7 @@ def raw_scores(fits: Sequence[Fitted], trials: TrialSet) -> Outcome:
     return Outcome(
         position=np.arange(len(trials.x)),
         scored=ScoredTrials(*trials.speaker_numbers(), log10_lr),
-        parts=tuple(part for scores in each for part in scores.names),
+        inputs=tuple(name for scores in each for name in scores.names),
         owner=np.repeat(np.arange(len(each)), [len(scores.names) for scores in each]),
         mcse=np.sqrt(sum(scores.mcse[trials.x, trials.y] ** 2 for scores in each)),
         notes=tuple(note for scores in each for note in scores.notes),

@@ -13,7 +13,7 @@ class ScoredTrials:
 
     known_speaker: np.ndarray  # (trial,)
     questioned_speaker: np.ndarray  # (trial,)
-    log10_lr: np.ndarray  # (trial, part): the raw scores that calibration fuses
+    log10_lr: np.ndarray  # (trial, input): the raw scores that calibration fuses
 
     @property
     def same_speaker(self) -> np.ndarray:
@@ -21,7 +21,7 @@ class ScoredTrials:
 
     @property
     def raw_log10_lr(self) -> np.ndarray:
-        """The parts' LRs multiplied, as if they were independent."""
+        """The inputs' LRs multiplied, as if they were independent."""
         return self.log10_lr.sum(axis=1)
 
     def take(self, chosen: np.ndarray) -> ScoredTrials:

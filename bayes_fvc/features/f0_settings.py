@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.settings import Settings, check_range
+from bayes_fvc.features.settings import ExtractionSettings, check_range
 
 _TRACKER_SETTINGS = ("floor", "ceiling", "fit_ceiling", "voicing_threshold", "cut_silences")
 
@@ -14,7 +14,7 @@ V1 = "f0 v1"
 
 
 @dataclass(frozen=True)
-class F0Settings(Settings):
+class F0Settings(ExtractionSettings):
     """The defaults suit men, women and short calls. Frequencies are in hertz."""
 
     label = "f0 v2"

@@ -13,7 +13,7 @@ import numpy as np
 from bayes_fvc.data.columns import EXPOSURE_WORDS, SECONDS
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.lexicon import FILLERS, Lexicon
-from bayes_fvc.features.settings import Settings, check_range
+from bayes_fvc.features.settings import ExtractionSettings, check_range
 from bayes_fvc.features.sources import Source
 from bayes_fvc.features.spans import TIME_TOLERANCE
 from bayes_fvc.features.spoken import SpokenWords
@@ -28,7 +28,7 @@ V1 = "counts v1"
 
 
 @dataclass(frozen=True)
-class CountSettings(Settings):
+class CountSettings(ExtractionSettings):
     """How transcripts are counted. `by_words` is None until the files have decided it."""
 
     label = "counts v2"

@@ -10,7 +10,7 @@ from bayes_fvc.errors import RefusalError
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class ExtractionSettings:
     """Everything that changes the measurements. Equal settings give equal text."""
 
     # Raise the version whenever the same settings would give other numbers.

@@ -14,7 +14,7 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference import storage
 from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
-from bayes_fvc.inference.ratios import Trials, WeightedDraws, by_posterior
+from bayes_fvc.inference.ratios import SamplePairs, WeightedDraws, by_posterior
 from bayes_fvc.inference.simulation import simulate
 from bayes_fvc.integration.factor import count_draws
 from bayes_fvc.progress import track
@@ -126,7 +126,7 @@ class SampledFit:
 
     def _trials(
         self, known: Recordings, questioned: Recordings, x: np.ndarray, y: np.ndarray
-    ) -> Iterator[tuple[str, Trials]]:
+    ) -> Iterator[tuple[str, SamplePairs]]:
         speakers = pd.Index(self.reference.speakers)
         positions = [speakers.get_indexer(side.sample_speaker) for side in (known, questioned)]
         if not self.can_leave_out and max(each.max() for each in positions) >= 0:
@@ -135,10 +135,13 @@ class SampledFit:
             )
         views = [self.model.encode(side, self.constants) for side in (known, questioned)]
         for label in self.fits:
-            yield label, Trials(views[0][label], views[1][label], positions[0], positions[1], x, y)
+            yield (
+                label,
+                SamplePairs(views[0][label], views[1][label], positions[0], positions[1], x, y),
+            )
 
     def _draws(
-        self, label: str, trials: Trials
+        self, label: str, trials: SamplePairs
     ) -> Iterator[tuple[np.ndarray, WeightedDraws, Draws | Refit]]:
         factor = self.model.factors(self.reference.features)[label]
         for chosen, source in by_posterior(self.fits[label], trials):

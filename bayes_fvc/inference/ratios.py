@@ -27,7 +27,7 @@ _NUMBERS_A_TRIAL, _NUMBERS_IN_ALL = 12, 125_000_000
 
 
 @dataclass(frozen=True)
-class Trials:
+class SamplePairs:
     """Pairs of samples, with each sample's speaker as a position in the reference, or -1."""
 
     known: Recordings
@@ -37,12 +37,12 @@ class Trials:
     x: np.ndarray  # (trial,): the known sample
     y: np.ndarray  # (trial,): the questioned sample
 
-    def take(self, chosen: np.ndarray) -> Trials:
+    def take(self, chosen: np.ndarray) -> SamplePairs:
         """Keep some trials, and only the samples that they use."""
         (used_x, x), (used_y, y) = (
             np.unique(side[chosen], return_inverse=True) for side in (self.x, self.y)
         )
-        return Trials(
+        return SamplePairs(
             self.known.take(np.isin(self.known.sample, used_x)),
             self.questioned.take(np.isin(self.questioned.sample, used_y)),
             self.known_speaker[used_x],
@@ -60,7 +60,7 @@ class WeightedDraws:
         factor: Factor,
         conditions: Sequence[str],
         source: Draws | Refit,
-        trials: Trials,
+        trials: SamplePairs,
     ) -> None:
         theta, log_likelihood, self._log_prior = (
             source.theta,
@@ -147,7 +147,7 @@ class WeightedDraws:
         return np.stack([numerator, denominator])
 
 
-def by_posterior(fit: FactorFit, trials: Trials) -> Iterator[tuple[np.ndarray, Draws | Refit]]:
+def by_posterior(fit: FactorFit, trials: SamplePairs) -> Iterator[tuple[np.ndarray, Draws | Refit]]:
     """Yield the positions of the trials that each set of draws serves, with those draws."""
     served_by = np.zeros(len(trials.x), dtype=np.int16)
     if fit.refits:

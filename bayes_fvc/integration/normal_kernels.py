@@ -185,8 +185,8 @@ def gradient(*arrays: np.ndarray) -> tuple:
         _add_to(by_mean, c, basis.T @ of_mean)
         _add_to(by_speaker, c, basis.T @ of_speaker)
         _add_to(by_recording, c, basis.T @ (of_recording @ recording_root))
-        for part in (of_replicate, basis @ total_scatter @ basis.T):
-            _add_to(by_replicate, c, basis.T @ (part @ replicate_root))
+        for summand in (of_replicate, basis @ total_scatter @ basis.T):
+            _add_to(by_replicate, c, basis.T @ (summand @ replicate_root))
     return by_mean, by_speaker, by_recording, by_replicate
 
 

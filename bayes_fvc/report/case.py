@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayes_fvc.casework import wording
-from bayes_fvc.report.figures import Trials, by_speaker, performance
+from bayes_fvc.report.figures import PlottedTrials, by_speaker, performance
 from bayes_fvc.report.html import write_page
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def save_case_report(case: Case, folder: str | Path) -> None:
     """Write `report.html`."""
-    summary, trials = case.summary, Trials.of(case.trials)
+    summary, trials = case.summary, PlottedTrials.of(case.trials)
     write_page(
         "case.html",
         Path(folder, "report.html"),
@@ -27,7 +27,7 @@ def save_case_report(case: Case, folder: str | Path) -> None:
     )
 
 
-def _as_strong(trials: Trials, log10_lr: float) -> dict[str, int]:
+def _as_strong(trials: PlottedTrials, log10_lr: float) -> dict[str, int]:
     """Count the trials of each class that go at least as far as the case, in its direction."""
     reached = trials.log10_lr >= log10_lr if log10_lr > 0 else trials.log10_lr <= log10_lr
     same = trials.same

@@ -36,7 +36,7 @@ _CAPTIONS: dict[Callable[..., Axes], str] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class PlottedTrials:
     """Calibrated trials, with their speakers as positions in `ids`."""
 
     log10_lr: np.ndarray
@@ -45,7 +45,7 @@ class Trials:
     ids: np.ndarray
 
     @classmethod
-    def of(cls, dataset: xr.Dataset) -> Trials:
+    def of(cls, dataset: xr.Dataset) -> PlottedTrials:
         """Take the trials of the first repeat, since further repeats show the same ones again."""
         kept = dataset["repeat"].to_numpy() == 1 if "repeat" in dataset else slice(None)
         sides = {
@@ -65,7 +65,7 @@ class Trials:
 
 
 def performance(
-    systems: Mapping[str | None, Trials], case_log10_lr: float | None = None
+    systems: Mapping[str | None, PlottedTrials], case_log10_lr: float | None = None
 ) -> list[tuple[Markup, str]]:
     """Return the Tippett, DET, ECE and PAV plots of these labelled systems, with captions."""
     figures = []
@@ -79,7 +79,7 @@ def performance(
     return figures
 
 
-def by_speaker(trials: Trials) -> dict[str, Any]:
+def by_speaker(trials: PlottedTrials) -> dict[str, Any]:
     """Return the plot of every speaker's LRs, and the most misleading trials of each class."""
     with plot_style():
         figure, ax = _axes(_WHOLE, bottom_inches=0.65)
@@ -94,7 +94,7 @@ def by_speaker(trials: Trials) -> dict[str, Any]:
     }
 
 
-def _most_misleading(trials: Trials, misleading: np.ndarray) -> list[tuple[str, str, float]]:
+def _most_misleading(trials: PlottedTrials, misleading: np.ndarray) -> list[tuple[str, str, float]]:
     positions = np.flatnonzero(misleading)
     worst = np.argsort(-np.abs(trials.log10_lr[positions]), kind="stable")[:_LISTED_SPEAKERS]
     return [

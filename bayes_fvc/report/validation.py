@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from bayes_fvc.atomic import replacing
-from bayes_fvc.report.figures import Trials, by_speaker, performance
+from bayes_fvc.report.figures import PlottedTrials, by_speaker, performance
 from bayes_fvc.report.html import embed, plot_style, write_page
 from bayes_fvc.report.performance_plots import plot_tippett
 
@@ -54,7 +54,9 @@ def save_validation_report(validation: Validation, folder: str | Path) -> None:
     for row in rows:
         row["short_label"] = row["label"].removeprefix(f"{row['model']}; " if one_model else "")
     filled = [row for row in rows if "refusal" not in row]
-    trials = {row["number"]: Trials.of(validation.rows[row["number"]].trials) for row in filled}
+    trials = {
+        row["number"]: PlottedTrials.of(validation.rows[row["number"]].trials) for row in filled
+    }
     ranked = sorted(filled, key=lambda row: row["cllr"])
     is_many = len(filled) > _MOST_OVERLAID
     shown = [ranked[0], ranked[len(ranked) // 2], ranked[-1]] if is_many else filled
@@ -128,7 +130,9 @@ def _name_systems(numbers: list[int]) -> str:
     return f"system{'s' if len(distinct) > 1 else ''} {', '.join(named)}"
 
 
-def _save_tippett(rows: list[_Summary], trials: Mapping[int, Trials], path: Path) -> Markup | None:
+def _save_tippett(
+    rows: list[_Summary], trials: Mapping[int, PlottedTrials], path: Path
+) -> Markup | None:
     """Save every system's Tippett plot. If each needs a panel, return those for the page too."""
     is_many = len(rows) > _MOST_OVERLAID
     with plot_style(), replacing(path) as scratch:
@@ -137,7 +141,7 @@ def _save_tippett(rows: list[_Summary], trials: Mapping[int, Trials], path: Path
     return embed(figure, "Tippett plots of every system") if is_many else None
 
 
-def _overlaid(rows: list[_Summary], trials: Mapping[int, Trials]) -> Figure:
+def _overlaid(rows: list[_Summary], trials: Mapping[int, PlottedTrials]) -> Figure:
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     ax = figure.add_subplot()
     for row in rows:
@@ -146,7 +150,7 @@ def _overlaid(rows: list[_Summary], trials: Mapping[int, Trials]) -> Figure:
     return figure
 
 
-def _panels(rows: list[_Summary], trials: Mapping[int, Trials]) -> Figure:
+def _panels(rows: list[_Summary], trials: Mapping[int, PlottedTrials]) -> Figure:
     down = math.ceil(len(rows) / _PANELS_ACROSS)
     height = 1.4 * down + 0.45
     figure = Figure(figsize=(8, height))

@@ -21,15 +21,15 @@ def trial_dataset(trials: TrialSet, outcomes: Sequence[Outcome]) -> xr.Dataset:
         return "trial", np.concatenate(arrays)
 
     position = np.concatenate([each.position for each in outcomes])
-    by_part = np.vstack([each.scored.log10_lr for each in outcomes])
+    by_input = np.vstack([each.scored.log10_lr for each in outcomes])
     variables = {
         "known_index": ("trial", trials.x[position]),
         "questioned_index": ("trial", trials.y[position]),
         "same_speaker": joined([each.scored.same_speaker for each in outcomes]),
-        "raw_log10_lr": ("trial", by_part.sum(axis=1)),
+        "raw_log10_lr": ("trial", by_input.sum(axis=1)),
         "log10_lr": joined([each.calibrated for each in outcomes]),
         "mcse": joined([each.mcse for each in outcomes]),
-        "part_log10_lr": (("trial", "part"), by_part),
+        "part_log10_lr": (("trial", "part"), by_input),
     }
     if len(outcomes) > 1:
         for name in ("repeat", "fold"):
@@ -39,7 +39,7 @@ def trial_dataset(trials: TrialSet, outcomes: Sequence[Outcome]) -> xr.Dataset:
                     for each in outcomes
                 ]
             )
-    coords: dict[str, tuple] = {"part": ("part", list(outcomes[0].parts))}
+    coords: dict[str, tuple] = {"part": ("part", list(outcomes[0].inputs))}
     for name, side in zip(_SIDES, (trials.known[0], trials.questioned[0]), strict=True):
         first = np.unique(side.sample, return_index=True)[1]
         coords[f"{name}_speaker"] = (name, side.sample_speaker)

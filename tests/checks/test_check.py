@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import bayes_fvc as fvc
 from bayes_fvc.checks.consequences import COSTS, Consequences
 from bayes_fvc.checks.contrasts import contrast_for
-from bayes_fvc.checks.estimates import Part
+from bayes_fvc.checks.estimates import Effect
 from bayes_fvc.checks.records import NAMES
 from bayes_fvc.cli.main import main
 from bayes_fvc.systems.settings import Settings
@@ -56,7 +56,7 @@ def test_a_cost_is_the_difference_between_two_validations(checked, varying):
 def test_many_features_share_a_limited_effort_among_the_assumptions():
     features = [f"f{number}" for number in range(10)]
     failing = [
-        fvc.Check(name, feature, False, "", 0.01 - 0.001 * number, Part("", "", 0.0), ())
+        fvc.Check(name, feature, False, "", 0.01 - 0.001 * number, Effect("", "", 0.0), ())
         for name in NAMES
         for number, feature in enumerate(features)
     ]

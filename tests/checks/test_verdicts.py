@@ -41,7 +41,7 @@ def test_a_check_fires_on_its_own_fault_only(title):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "name", "part", "truth", "tolerance"),
+    ("scenario", "name", "effect", "truth", "tolerance"),
     [
         (Scenario(recording_cv=0.25, overdispersion=1.5, rows=4), "recordings", 0, 0.25, 0.03),
         (Scenario(overdispersion=1.5, rows=8), "periods", 0, 1.5, 0.06),
@@ -52,11 +52,11 @@ def test_a_check_fires_on_its_own_fault_only(title):
         (Scenario(kind="measurements", row_correlation=-0.5), "features", 1, -0.5, 0.03),
     ],
 )
-def test_effects_recover_the_truth(scenario, name, part, truth, tolerance):
+def test_effects_recover_the_truth(scenario, name, effect, truth, tolerance):
     check = next(each for key, each in judged(scenario, 2000).items() if key[0] == name)
-    lower, upper = check.parts[part].interval
-    assert check.parts[part].estimate == pytest.approx(truth, abs=tolerance)
-    assert lower < check.parts[part].estimate < upper
+    lower, upper = check.effects[effect].interval
+    assert check.effects[effect].estimate == pytest.approx(truth, abs=tolerance)
+    assert lower < check.effects[effect].estimate < upper
 
 
 def test_serial_correlation_is_not_biased_by_short_recordings():
@@ -160,7 +160,7 @@ def test_a_check_fails_just_when_its_printed_interval_excludes_no_effect(kind, s
 )
 def test_intervals_hold_an_effect_that_is_there(scenario, name, truth):
     found = [
-        next(each for key, each in judged(scenario, 60, seed).items() if key[0] == name).parts[0]
+        next(each for key, each in judged(scenario, 60, seed).items() if key[0] == name).effects[0]
         for seed in range(60)
     ]
     assert sum(each.interval[0] < truth < each.interval[1] for each in found) >= 53

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bayes_fvc import threads
 from bayes_fvc.closed_form.mvkd import Mvkd
 from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
-from bayes_fvc.closed_form.reference import RESAMPLES, LeftOut
+from bayes_fvc.closed_form.reference import RESAMPLES, PairReferences
 from bayes_fvc.closed_form.two_level_normal import TwoLevelNormal
 from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
@@ -167,7 +167,7 @@ def test_examine_gives_the_score_and_each_feature_alone(model):
 def test_each_draw_is_a_refit_to_resampled_speakers(model):
     corpus, (known, questioned) = simulated(model, 8), case(model, 9)
     evidence = model.fit(corpus, seed=0).examine(known, questioned, seed=1)
-    weights = LeftOut.of(corpus, known, questioned).resampled_weights(seed=1)
+    weights = PairReferences.of(corpus, known, questioned).resampled_weights(seed=1)
     assert evidence.log10_lr_draws.shape == (RESAMPLES, len(evidence.log10_lr))
     assert_array_equal(weights.sum(axis=1), len(corpus.speakers))
     frame = corpus.to_frame()

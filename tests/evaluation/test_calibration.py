@@ -101,7 +101,7 @@ def test_strong_systems_keep_their_strength(ratios):
     assert np.mean(costs) < 1.05 * cllr(new.raw_log10_lr, new.same_speaker) + 0.01
 
 
-def test_a_part_whose_same_speaker_scores_are_tied_is_still_used():
+def test_a_input_whose_same_speaker_scores_are_tied_is_still_used():
     known, questioned = all_pairs(20)
     agrees = (known % 5 == questioned % 5) + 0.0
     found = fit_calibration(ScoredTrials(known, questioned, agrees[:, None])).apply([[0], [1]])
@@ -119,7 +119,7 @@ def test_bi_gaussian_undoes_a_warp_of_normal_scores():
 
 
 @every_method
-def test_overconfident_parts_fuse_to_nearly_the_true_lr(method):
+def test_overconfident_inputs_fuse_to_nearly_the_true_lr(method):
     ratios, distort = (1.5, 1.0), lambda trials: trials.log10_lr * [5, 0.2] + 3
     trials, new = simulate(150, ratios), population(ratios, 10_000)
     found = fit_calibration(rescored(trials, distort(trials)), method).apply(distort(new))
@@ -146,11 +146,11 @@ def test_classes_weigh_equally(method):
 
 
 @every_method
-def test_constant_and_repeated_parts_add_nothing(method):
+def test_constant_and_repeated_inputs_add_nothing(method):
     trials = simulate(15)
     x = trials.log10_lr
     expected = calibrate_leaving_pairs_out(trials, method)
-    # A repeated part takes half of the prior's scale, which tightens the prior on the two together.
+    # A repeated input takes half the prior's scale, which tightens the prior on the two together.
     for extra, tolerance in [
         (0 * x + 0.1, 1e-6),
         (3 * x - 1, 1e-6 if method == "logistic" else 0.1),
@@ -167,11 +167,11 @@ def test_constant_or_reversed_scores_give_an_lr_of_one(method):
         np.testing.assert_allclose(found, 0, atol=1e-9)
 
 
-@pytest.mark.parametrize("n_parts", [1, 10, 20])
-def test_noise_does_not_become_evidence(n_parts):
-    rng, costs = np.random.default_rng(n_parts), []
+@pytest.mark.parametrize("n_inputs", [1, 10, 20])
+def test_noise_does_not_become_evidence(n_inputs):
+    rng, costs = np.random.default_rng(n_inputs), []
     for _ in range(20):
-        trials = ScoredTrials(*all_pairs(20), rng.normal(size=(400, n_parts)))
+        trials = ScoredTrials(*all_pairs(20), rng.normal(size=(400, n_inputs)))
         found = calibrate_leaving_pairs_out(trials, DEFAULT_METHOD)
         assert np.mean(np.abs(found) > 1) < 0.01
         costs.append(cllr(found, trials.same_speaker))
@@ -246,14 +246,14 @@ def test_refusals():
         (trials.take(trials.same_speaker), "no different-speaker"),
         (trials.take(star), "Leaving out one pair"),
         (rescored(trials, trials.log10_lr - np.inf), "missing or infinite"),
-        (rescored(trials, trials.raw_log10_lr), "a column for each part"),
+        (rescored(trials, trials.raw_log10_lr), "a column for each input"),
         (rescored(trials, trials.log10_lr[1:]), "one row of scores"),
     ]:
         with pytest.raises(RefusalError, match=message):
             calibrate_leaving_pairs_out(bad, DEFAULT_METHOD)
     with pytest.raises(RefusalError, match="Did you mean 'bi-gaussian'"):
         fit_calibration(trials, "bigaussian")
-    with pytest.raises(RefusalError, match="same parts"):
+    with pytest.raises(RefusalError, match="same inputs"):
         fit_calibration(trials).apply(np.zeros((1, 2)))
     with pytest.raises(RefusalError, match="at least one"):
         fit_calibration(trials).draws(np.zeros((1, 1)), 0, seed=0)

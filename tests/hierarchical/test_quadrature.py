@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import bayes_fvc as fvc
 from bayes_fvc.inference.draws import Draws
-from bayes_fvc.inference.ratios import Trials, WeightedDraws
+from bayes_fvc.inference.ratios import SamplePairs, WeightedDraws
 from bayes_fvc.integration.arrays import NUMPY, log_dot
 from bayes_fvc.systems.simulate import hierarchy_of
 
@@ -78,7 +78,9 @@ def test_the_lr_matches_brute_force_integration(rate, speaker_cv, recording_cv, 
         - brute_force(parameters, questioned)
     )
     stranger, only = np.array([-1]), np.array([0])
-    trials = Trials(recordings([known]), recordings([questioned]), stranger, stranger, only, only)
+    trials = SamplePairs(
+        recordings([known]), recordings([questioned]), stranger, stranger, only, only
+    )
     draws = Draws(one_draw(parameters, 16), np.zeros((16, 1)), np.zeros(16), {}, {})
     log_lr, _ = WeightedDraws(fvc.HierarchicalPoisson(), [""], draws, trials).log_lr()
     assert log_lr.item() / np.log(10) == pytest.approx(expected / np.log(10), abs=0.005)
