@@ -54,7 +54,7 @@ class Estimator:
     needs: str  # completes "it needs 10 speakers with ..."
     terms: np.ndarray  # (term, speaker)
     informative: np.ndarray  # (speaker,)
-    effect: OfSums
+    size: OfSums
     excess: OfSums | None = None
     naive_excess: OfSums | None = None
     # The variance of the first term's sum, were rows independent. With a rare feature, the
@@ -65,7 +65,7 @@ class Estimator:
 
     def estimate(self) -> float:
         """Return the effect in the corpus as it is, or NaN."""
-        return float(_quietly(self.effect, self.terms[:, self.informative].sum(axis=1)))
+        return float(_quietly(self.size, self.terms[:, self.informative].sum(axis=1)))
 
 
 def judge(estimators: Sequence[Estimator], seed: int) -> tuple[Effect, ...]:
@@ -120,11 +120,11 @@ def _tested(estimator: Estimator, level: float, seed: int) -> Effect:
         )
     sums, naive = resampled_sums(terms, seed), estimator.naive_excess
     exceeds = _quietly(estimator.excess, sums) > _ROUNDING
-    effects = _quietly(estimator.effect, sums)
-    effects = np.where(exceeds, effects, np.fmin(effects, effect.expected))
+    sizes = _quietly(estimator.size, sums)
+    sizes = np.where(exceeds, sizes, np.fmin(sizes, effect.expected))
     return replace(
         effect,
-        interval=interval(effects, n, level),
+        interval=interval(sizes, n, level),
         confidence=1 - 2 * level,
         p_value=_one_sided(estimator.excess, sums, n),
         naive_p_value=_one_sided(naive, sums, n) if naive else None,

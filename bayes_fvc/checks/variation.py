@@ -32,7 +32,7 @@ def overdispersion(series: Series) -> Estimator:
         "two tokens in a recording of two periods or more",
         np.array([layout.by_speaker(divide(pairs - total * (total - 1), total)), freedom]),
         freedom > 0,
-        effect=lambda excess, freedom: 1 + excess / freedom,
+        size=lambda excess, freedom: 1 + excess / freedom,
         excess=lambda excess, freedom: excess,
     )
 
@@ -52,7 +52,7 @@ def serial_correlation(series: Series) -> Estimator:
         f"a recording of three or more {rows}",
         np.array([layout.by_speaker(contrast), layout.by_speaker(response)]),
         layout.by_speaker(chance) > 0,
-        effect=lambda contrast, response: np.clip(contrast / np.maximum(response, 0.0), -1, 1),
+        size=lambda contrast, response: np.clip(contrast / np.maximum(response, 0.0), -1, 1),
         least_variance=float(chance.sum()),
     )
 
@@ -143,7 +143,7 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
             needs,
             np.array([difference, both > 0]),
             (both > 0) & (np.ptp(series.values) > 0),
-            effect=lambda difference, speakers: difference / speakers / spread,
+            size=lambda difference, speakers: difference / speakers / spread,
             divisor=lambda difference, speakers: speakers * spread,
             limits=(-np.inf, np.inf),
         )
@@ -153,7 +153,7 @@ def _condition_effect(series: Series, condition: str) -> Estimator:
         f"{needs}, and a token among them",
         np.array([ours - theirs, ours, theirs]) * scale,
         scale > 0,
-        effect=lambda difference, ours, theirs: ours / theirs,
+        size=lambda difference, ours, theirs: ours / theirs,
         least_variance=float(np.sum(both / time * (scale > 0))),
         divisor=lambda difference, ours, theirs: theirs,
         limits=(0.0, np.inf),
