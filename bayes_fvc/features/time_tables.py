@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Mapping
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +49,7 @@ NAMES = {
 EXPECTED = tuple(name for names in NAMES.values() for name in names)
 _OURS = (*STRUCTURE_COLUMNS, *COUNT_FEATURES, *F0_FEATURES)
 _NO_VALUE = ("", "--undefined--", "na", "nan", "?")
+_FIGURE = re.compile(rf"\s*(?:{NUMBER}|{CLOCK})\s*")
 _LISTING_LINE = re.compile(
     r"\s*[\d.]+(?:e-?\d+)?(?:\s+(?:[\d.e+-]+|--undefined--|nan?|\?))?\s*", re.I
 )
@@ -63,25 +63,18 @@ def text_file_holds(path: Path, columns: Mapping[str, str] | None = None) -> Con
         is_ours = set(lines[0].lower().split()) <= set(_OURS)
         return "features" if is_ours else "pitch"
     renamed = {header_key(theirs): ours for theirs, ours in (columns or {}).items()}
-    for line, below in pairwise(lines):
+    for place, line in enumerate(lines[:-1]):
         separator = r"[,;\t|]" if re.search(r"[,;\t|]", line) else r"\s+"
-        cells = [header_key(cell.strip('" ')) for cell in re.split(separator, line)]
-        content = _named_content({renamed.get(cell, cell) for cell in cells})
-        # "Um, well, like" is speech. A header has a figure in the row below it.
-        row = [cell.strip() for cell in re.split(separator, below)]
-        if (
-            content == "words"
-            and line == lines[0]
-            and len(cells) > 1
-            and set(cells) <= set(EXPECTED)
-        ):
-            return content
-        if (
-            content
-            and len(row) >= len(cells) > 1
-            and any(re.fullmatch(f"{NUMBER}|{CLOCK}", cell) for cell in row)
-        ):
-            return content
+        keys = [header_key(cell.strip('" ')) for cell in re.split(separator, line)]
+        names = [renamed.get(key, key) for key in keys]
+        content = _named_content(set(names))
+        if content and len(names) > 1:
+            # "Um, well, like" is speech. A header is only names that we know, or is above figures.
+            rows = [re.split(separator, below) for below in lines[place + 1 : place + 3]]
+            if (place == 0 and set(names) <= set(EXPECTED)) or all(
+                len(row) >= len(names) and any(map(_FIGURE.fullmatch, row)) for row in rows
+            ):
+                return content
     return "prose"
 
 

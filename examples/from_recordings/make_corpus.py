@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from pympi.Praat import TextGrid
+from parselmouth.praat import call
 
 VOCABULARY = ("so", "we", "went", "there", "and", "then", "it", "was", "late", "home", "well")
 WORD_SECONDS = 0.3
@@ -86,11 +86,14 @@ def write_interview(
             time += (len(sound) + rate // 2) / rate
     whole = np.concatenate(sounds)
     soundfile.write(path, whole + rng.normal(0, 0.002, len(whole)), rate)
-    grid = TextGrid(xmax=time)
-    tiers = {name: grid.add_tier(name) for name in ("interviewer", "subject")}
+    grid = call("Create TextGrid", 0, time, "interviewer subject", "")
     for name, start, end, text in utterances:
-        tiers[name].add_interval(start, end, text)
-    grid.to_file(str(path.with_suffix(".TextGrid")))
+        tier = 1 if name == "interviewer" else 2
+        for boundary in {start, end} - {0}:
+            call(grid, "Insert boundary", tier, boundary)
+        interval = call(grid, "Get interval at time", tier, (start + end) / 2)
+        call(grid, "Set interval text", tier, interval, text)
+    grid.save(str(path.with_suffix(".TextGrid")))
 
 
 def make_corpus(

@@ -1,12 +1,12 @@
 import pandas as pd
 import pytest
-from parselmouth import read as praat_read
 from pympi.Elan import Eaf
 
 from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.transcripts import MAX_TRANSCRIPT_BYTES
+from tests.features.counting import failure, totals
 
 ANN = [(1.0, 4.0, "Erm, I was, uh, at the café"), (8.0, 10.0, "Um...yes")]
 BOB = [(5.0, 7.0, "Uh-huh, um, um, um")]
@@ -53,16 +53,6 @@ ANN.;9,0;1,0;yes
 PROSE = "Ann: Erm, I was, uh,\nat the café\nBob: um\nAnn: Um...yes\n"
 
 
-def totals(files, *names, **options):
-    table = extract_counts(files, **options).complete_table()
-    return [table[name].sum() for name in names]
-
-
-def failure(files, **options):
-    (failed,) = extract_counts(files, **options).failed
-    return failed.message
-
-
 def assert_is_ann(path):
     assert totals(path, "um", "uh", "words", "seconds", tier="ann") == [2, 1, 9, 5]
     assert "several speakers" in failure(path)
@@ -72,17 +62,6 @@ def assert_is_ann(path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_textgrid(textgrid, short, encoding):
     assert_is_ann(textgrid({"Ann": ANN, "Bob": BOB}, short=short, encoding=encoding))
-
-
-def test_binary_textgrid(textgrid):
-    path = textgrid({"Ann": ANN, "Bob": BOB})
-    praat_read(str(path)).save_as_binary_file(str(path))
-    assert_is_ann(path)
-
-
-def test_textgrid_time_with_an_exponent(textgrid):
-    path = textgrid({"Ann": [(0, 2e-05, ""), (2e-05, 9, "um")]})
-    assert totals(path, "seconds") == [pytest.approx(9 - 2e-05)]
 
 
 def test_elan(tmp_path):

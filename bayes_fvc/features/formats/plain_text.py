@@ -22,7 +22,7 @@ _STAMP = (
 )
 _STAMP_FIRST = re.compile(rf"\s*{_STAMP}(?:\s*[:|\u2013-](?!\S))?\s*(?P<rest>.*)")
 _NAME_FIRST = re.compile(
-    rf"\s*(?P<name>[^:]{{1,80}}?)(?:\s*[,|\u2013-])?(?:\s+|(?=[\[(])){_STAMP}"
+    rf"\s*(?P<name>(?:\[[^\[\]]*\]|[^:\[\]]){{1,80}}?)(?:\s*[,|\u2013-])?(?:\s+|(?=[\[(])){_STAMP}"
     r"(?(open)\s*:?|(?:\s*:|\t|  |\s*$))(?P<rest>.*)"
 )
 _STAMP_WITHIN = re.compile(r"#?\b\d+:\d\d:\d\d(?:[.,-]\d+)?\b#?")
@@ -53,8 +53,9 @@ def read_plain_text(path: Path) -> Transcript:
     """Read turns. They have times only where the file gives both a start and an end."""
     text = read_text(path)
     written = _CREDIT.sub("", with_padded_stamps(text)).splitlines()
-    if tiers := _tiers_of_rows([line for line in written if line.strip()]):
-        return Transcript(path, tiers, new_in_v2=True)
+    if transcript := _from_rows([line for line in written if line.strip()], path):
+        transcript.new_in_v2 = True
+        return transcript
     blocks = _blocks(_without_numbers(written))
     _name_blocks_by_first_line(blocks)
     lines = [line for block in blocks for line in block.lines]
@@ -72,27 +73,33 @@ def read_plain_text(path: Path) -> Transcript:
     return transcript
 
 
-def _tiers_of_rows(lines: list[str]) -> list[Tier]:
+def _from_rows(lines: list[str], path: Path) -> Transcript | None:
     """Read ELAN's tab-delimited text or Audacity's labels: names, times and text, but no header."""
+    rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
+    if len({len(row) for row in rows}) != 1:
+        return None
+    *columns, texts = zip(*rows, strict=True)
+    timed = [cells for cells in columns if all(map(_TIME_CELL.fullmatch, cells))]
+    # ELAN gives start, end and duration in up to four ways each. One way is enough.
+    ways = (
+        [cells for cells in timed if re.fullmatch(CLOCK, cells[0])],
+        [cells for cells in timed if re.search("[.,]", "".join(cells))] if len(timed) > 3 else [],
+        timed[-3:],
+    )
+    times = next((way for way in ways if len(way) > 1), None)
+    if times is None:
+        return None
+    parts = list(map(Segment, map(seconds, times[0]), map(seconds, times[1]), texts))
+    names = [cells for cells in columns if cells not in timed and any(cells)]
+    if not names:
+        return by_name([[part] for part in parts], path)
+    if len(names) == 1:
+        return Transcript(path, speaker_tiers(zip(names[0], parts, strict=True)))
     segments = defaultdict(list)
-    for line in lines:
-        *cells, text = (cell.strip() for cell in line.split("\t"))
-        is_time = [bool(_TIME_CELL.fullmatch(cell)) for cell in cells]
-        # ELAN gives each time in up to four ways. Hours and minutes, or a fraction, leave no doubt.
-        times = (
-            [cell for cell in cells if re.fullmatch(CLOCK, cell)]
-            or [cell for cell in cells if re.fullmatch(r"\d+[.,]\d+", cell)]
-            or [cell for cell, timed in zip(cells, is_time, strict=True) if timed][-3:]
-        )
-        if len(times) < 2:
-            return []
-        first = cells.index(times[0])
-        names = cells[:first] or [cell for cell in cells if not _TIME_CELL.fullmatch(cell)]
-        tier, participant = [*map(plain, names), "", ""][:2]
-        segments[tier, participant].append(Segment(seconds(times[0]), seconds(times[1]), text))
-    if not any(participant for _, participant in segments):
-        return speaker_tiers((name, part) for (name, _), own in segments.items() for part in own)
-    return [Tier(name, in_time_order(own), who) for (name, who), own in segments.items()]
+    for name, participant, part in zip(names[0], names[1], parts, strict=True):
+        segments[plain(name), plain(participant)].append(part)
+    tiers = [Tier(name, in_time_order(own), who) for (name, who), own in segments.items()]
+    return Transcript(path, tiers)
 
 
 def _without_numbers(lines: list[str]) -> list[str]:

@@ -93,30 +93,31 @@ def _shown(text: str) -> str:
 def _unhighlighted(shown: list[Segment]) -> list[Cue]:
     """Make one cue of each run that shows one text while a highlight moves through it."""
     runs: list[list[tuple[Segment, int]]] = []
-    reached = 0
     for cue in shown:
         end = _HIGHLIGHT_END.search(cue.text)
         reach = len(_shown(cue.text[: end.start()])) if end else 0
         cue = cue._replace(text=_shown(cue.text))
-        before = runs[-1][-1][0] if runs else None
-        # The text is shown with no highlight in pauses, but the same word twice is said twice.
-        goes_on = reach > reached or (not reach and _has_words_left(cue.text, reached))
-        if not (before and before.text == cue.text and _follows(before, cue) and goes_on):
+        if not (runs and _goes_on(runs[-1], cue, reach)):
             runs.append([])
-            reached = 0
         runs[-1].append((cue, reach))
-        reached = max(reached, reach)
     return [_word_by_word(run) for run in runs]
 
 
-def _has_words_left(text: str, reached: int) -> bool:
-    return reached > 0 and bool(re.search(r"\w", text[reached:]))
+def _goes_on(run: list[tuple[Segment, int]], cue: Segment, reach: int) -> bool:
+    before, reached = run[-1][0], [own for _, own in run if own]
+    if cue.text != before.text:
+        return False
+    if reach and reached:
+        return reach > reached[-1]
+    # The text is shown plain in pauses. Plain twice, or in italics as a whole, it is said twice.
+    first = reach or next(iter(reached), 0)
+    return bool(first and re.search(r"\w", cue.text[first:])) and _follows(before, cue)
 
 
 def _word_by_word(run: list[tuple[Segment, int]]) -> Cue:
     lit = [(cue, reach) for cue, reach in run if reach]
-    if len(run) == 1:
-        return [run[0][0]]
+    if len(lit) < 2:
+        return [run[0][0]._replace(end=run[-1][0].end)]
     text = run[0][0].text
     cuts = [0, *(reach for _, reach in lit[:-1]), len(text)]
     return [
@@ -133,10 +134,10 @@ def _unscrolled(cues: list[Cue]) -> list[Cue]:
     """If most cues start with what the last one ended with, keep only what is new in each."""
     pairs = [(before[-1], cue[0]) for before, cue in pairwise(cues)]
     repeats = [_repeated(before.text, cue.text) for before, cue in pairs]
-    adjoining = [own for own, pair in zip(repeats, pairs, strict=True) if _follows(*pair)]
+    telling = [own for own, pair in zip(repeats, pairs, strict=True) if own[1] or _follows(*pair)]
     # A speaker may start again with a word, or say a whole cue twice. Scrolling does more.
-    carried = sum(n_words for n_words, new in adjoining if new)
-    if carried < 2 or 2 * sum(n_words > 0 for n_words, _ in adjoining) < len(adjoining):
+    carried = sum(n_words for n_words, new in telling if new)
+    if carried < 2 or 2 * sum(n_words > 0 for n_words, _ in telling) < len(telling):
         return cues
     kept = cues[:1]
     for cue, pair, (n_words, new) in zip(cues[1:], pairs, repeats, strict=True):
