@@ -15,6 +15,9 @@ TRIMMED_ONE_IN = 10
 FULL_WEIGHT_WIDTHS = 2.0
 # The prior's scale for a lone input's rise in ln LR over that range. Several inputs share it.
 PRIOR_SCALE = 10.0
+# Scores that pile up at a limit, as probabilities do, have next to no width, and would leave the
+# other class no weight. So a width is at least this share of the distance between class medians.
+LEAST_WIDTH = 1e-4
 # Standardised scores are of order 1, so these are a rounding error and a prior that allows only 0.
 _TIED, _IMMOVABLE = 1e-9, 1e12
 
@@ -59,6 +62,8 @@ class SameSpeakerRanks:
         scores, speaker = design.x[design.same, 1:].T, design.first[design.same]
         order = np.argsort(scores, axis=1)
         self.sorted = np.take_along_axis(scores, order, axis=1)
+        apart = np.median(scores, axis=1) - np.median(design.x[~design.same, 1:], axis=0)
+        self.least_width = LEAST_WIDTH * np.abs(apart)
         # The extra, last speaker has no trials, and stands for nobody.
         self.count = np.bincount(speaker, minlength=design.n_speakers + 1)
         self.nobody = design.n_speakers
@@ -89,7 +94,8 @@ class SameSpeakerRanks:
         about_centre = square - 2 * mean * centre + centre**2
         rounding = 1e-13 * whole_powers[-len(self.sorted) :] / powers[:, :1] + _TIED**2
         distance = np.sqrt(np.where(about_centre > rounding, about_centre, np.inf))
-        return UsualRange(centre, np.where(width > _TIED, width, distance), n_speakers)
+        width = np.where(width > _TIED, np.maximum(width, self.least_width), distance)
+        return UsualRange(centre, width, n_speakers)
 
     def _scores_at(self, places: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the (end, fit, input) scores at (end, fit) places among the others' scores."""
