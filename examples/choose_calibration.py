@@ -24,12 +24,12 @@ NEW_SPEAKERS = 1000
 class System:
     """Simulated measurements, scored by a normal model that may be wrong about them."""
 
-    # For each part, the spread between speakers over the spread between a speaker's recordings.
+    # For each input, the spread between speakers over the spread between a speaker's recordings.
     ratios: tuple[float, ...]
-    measurements: int = 1  # in each part
+    measurements: int = 1  # in each input
     degrees_of_freedom: float = 1e6  # of the variation between recordings: few give outliers
     overconfidence: float = 1.0  # how many times too small the model takes that variation to be
-    correlation: float = 0.0  # between parts, which the model ignores
+    correlation: float = 0.0  # between inputs, which the model ignores
 
     def trials(
         self, known: np.ndarray, questioned: np.ndarray, rng: np.random.Generator
@@ -47,7 +47,7 @@ class System:
         ratio = np.array(self.ratios)[:, None]
         speaker = ratio * correlated()
         x, y = (speaker + variation())[known], (speaker + variation())[questioned]
-        # A part with no speaker information is scored as if it had some.
+        # An input with no speaker information is scored as if it had some.
         between, within = np.maximum(ratio, 0.5) ** 2, self.overconfidence**-2
         total = between + within
         rho = between / total
@@ -63,11 +63,11 @@ SYSTEMS = {
     "strong": System((3.0,), measurements=4),
     "skewed, overconfident": System((3.0,), overconfidence=8.0),
     "outlying recordings": System((2.5,), measurements=3, degrees_of_freedom=4.0),
-    "2 parts": System((1.5, 1.0)),
-    "2 parts, one useless": System((3.0, 0.0), measurements=2),
-    "10 correlated parts": System(tuple(np.linspace(0.5, 1.5, 10)), 1, 10.0, 1.5, 0.3),
-    "20 parts, half useless": System((1.2,) * 10 + (0.0,) * 10),
-    "20 useless parts": System((0.0,) * 20),
+    "2 inputs": System((1.5, 1.0)),
+    "2 inputs, one useless": System((3.0, 0.0), measurements=2),
+    "10 correlated inputs": System(tuple(np.linspace(0.5, 1.5, 10)), 1, 10.0, 1.5, 0.3),
+    "20 inputs, half useless": System((1.2,) * 10 + (0.0,) * 10),
+    "20 useless inputs": System((0.0,) * 20),
 }
 
 

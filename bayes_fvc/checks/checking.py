@@ -161,6 +161,7 @@ def _summary_row(check: Check) -> dict[str, Any]:
         "estimate": effect.estimate if effect else missing,
         "lower": lower,
         "upper": upper,
+        "confidence": effect.confidence if effect else missing,
         "cost_cllr_raw": cost.cllr_raw["difference"] if cost else missing,
         "cost_cllr": cost.cllr["difference"] if cost else missing,
         "log10_overstatement": cost.log10_overstatement if cost else missing,

@@ -1,6 +1,8 @@
 """`check` as a whole: costs, predictive plots, reports and the command."""
 
+import html
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,24 @@ def test_the_report_gives_each_cost(checked, tmp_path):
     checked.save(tmp_path)
     overstatement = 10 ** checked["recordings", "um"].cost.log10_overstatement
     assert f"&times; {overstatement:.2f}" in (tmp_path / "report.html").read_text()
+
+
+def test_page_and_terminal_claim_evidence_only_beside_an_interval_that_shows_it(
+    varying, tmp_path, capsys
+):
+    varying.to_csv(table := tmp_path / "t.csv", index=False)
+    options = ["--model", "poisson-gamma", "--costs", "none", "-o", str(tmp_path)]
+    assert main(["check", str(table), *options]) == 0
+    records = json.loads((tmp_path / "checks.json").read_text())["checks"]
+    failing = {each["verdict"]: each["effect"] for each in records if each["holds"] is False}
+    page = " ".join(html.unescape((tmp_path / "report.html").read_text()).split())
+    for text in (page, " ".join(capsys.readouterr().out.split())):
+        claims = set(re.findall(r"(There is evidence .*?interval (\S+) to (\S+)\).*?\.)", text))
+        assert failing and {claim for claim, _, _ in claims} == set(failing)
+        for claim, lower, upper in claims:
+            assert not float(lower) <= failing[claim]["expected"] <= float(upper)
+    assert 'Where an assumption is true, its check still says "no" in up to 5%' in page
+    assert 'not the chance that a given "no" is wrong' in page
 
 
 def test_only_the_generating_model_predicts_the_effect(checked):

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.calibration import (
@@ -101,7 +102,14 @@ def test_strong_systems_keep_their_strength(ratios):
     assert np.mean(costs) < 1.05 * cllr(new.raw_log10_lr, new.same_speaker) + 0.01
 
 
-def test_a_input_whose_same_speaker_scores_are_tied_is_still_used():
+@pytest.mark.parametrize("seed", range(4))
+def test_scores_that_pile_up_at_a_limit_are_calibrated(seed):
+    trials = simulate(20, (100.0, 1.5), seed)
+    probabilities = rescored(trials, expit(10 * trials.log10_lr))
+    assert cllr(calibrate_leaving_pairs_out(probabilities), trials.same_speaker) < 0.5
+
+
+def test_an_input_whose_same_speaker_scores_are_tied_is_still_used():
     known, questioned = all_pairs(20)
     agrees = (known % 5 == questioned % 5) + 0.0
     found = fit_calibration(ScoredTrials(known, questioned, agrees[:, None])).apply([[0], [1]])
