@@ -91,7 +91,8 @@ def run_tasks(
         _check(task)
     saved = [Path(output, "rows", f"{_fingerprint(task)}.nc") for task in tasks] if output else []
     if output:
-        Path(output, "rows").mkdir(parents=True, exist_ok=True)
+        # Private, since rows repeat what `results.nc` holds, whoever may read that.
+        Path(output, "rows").mkdir(mode=0o700, parents=True, exist_ok=True)
     rows = {number: found for number, path in enumerate(saved) if (found := _finished(path))}
     # The largest first, so that no worker is left alone with one at the end.
     waiting = sorted(set(range(len(tasks))) - set(rows), key=lambda number: -tasks[number].effort)

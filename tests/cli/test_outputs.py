@@ -6,6 +6,7 @@ import stat
 from itertools import permutations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -236,6 +237,22 @@ def test_files_are_replaced_together_or_not_at_all(mishap, step, tmp_path, monke
     assert found == (
         dict.fromkeys("abc", "new") if mishap == "ctrl-c" else dict.fromkeys("ab", "old")
     )
+
+
+def test_the_rows_kept_for_resuming_are_private(earlier):
+    assert stat.S_IMODE((earlier["validate"] / "rows").stat().st_mode) == 0o700
+
+
+def test_a_plot_replaces_only_a_plot(tmp_path, capsys):
+    time = np.arange(1200) / 100
+    hertz = 120 + 10 * np.sin(3 * time) + np.random.default_rng(0).normal(size=1200)
+    pd.DataFrame({"time": time, "f0": hertz}).to_csv(tmp_path / "a.csv", index=False)
+    command = ["extract", "f0", tmp_path / "a.csv", "-o", tmp_path / "f0.csv", "--plots", tmp_path]
+    assert [main(list(map(str, command))) for _ in range(2)] == [0, 0]
+    (tmp_path / "a.png").write_bytes(b"a photograph")
+    assert main(list(map(str, command))) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (tmp_path / "a.png").read_bytes() == b"a photograph"
 
 
 def test_a_link_still_points_at_the_new_file(earlier, run, tmp_path):
