@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
+from bayes_fvc import report
 from bayes_fvc.checks.assumptions import judge_assumptions
 from bayes_fvc.checks.consequences import COSTS, Consequences
 from bayes_fvc.checks.contrasts import USUAL_MODEL
-from bayes_fvc.checks.records import Check, Cost
+from bayes_fvc.checks.records import QUESTIONS, Check, Cost
+from bayes_fvc.checks.verdicts import cost_sentence, factor
 from bayes_fvc.data import columns as names
 from bayes_fvc.data.recordings import Kind
-from bayes_fvc.data.selection import Where
 from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.outputs import PAGE, checks_folder
 from bayes_fvc.provenance import plain, save_json, versions
-from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
-from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.corpus import Features, Tables, refuse_too_large
+from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.specs import ModelLike, resolve
 
 if TYPE_CHECKING:
@@ -63,36 +63,37 @@ class Checks:
 
     def plot(self, name: str, feature: str, ax: Axes | None = None) -> Axes:
         """Draw one check's effect against its posterior predictive distribution."""
-        from bayes_fvc.report.check_plots import plot_predictive
-
-        return plot_predictive(self[name, feature], ax)
+        return report.check_plots.plot_predictive(self._for_report(self[name, feature]), ax)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `checks.json` and `report.html`. Without `overwrite`, only over earlier ones."""
-        from bayes_fvc.report.checks import save_check_report
-
         with checks_folder(folder, overwrite).writing() as scratch:
             save_json(self.to_dict(), scratch / "checks.json")
-            save_check_report(self, scratch / PAGE)
+            checks = list(map(self._for_report, self.checks))
+            totals = {name: cost_sentence(cost) for name, cost in self.costs.items()}
+            report.checks.save_check_report(checks, QUESTIONS, totals, self.about, scratch / PAGE)
+
+    def _for_report(self, check: Check) -> dict[str, Any]:
+        """Return a record as plain data, with what the page says in words."""
+        record, cost = asdict(check), check.cost
+        record["title"] = check.effect and check.effect.title
+        if cost and cost != self.costs.get(check.name):
+            overstated = (cost.log10_overstatement, cost.log10_overstatement_95)
+            record["own_cost"] = asdict(cost) | {"overstated": list(map(factor, overstated))}
+        return record
 
 
+@takes_options
 def check(
     tables: Tables,
     model: ModelLike | None = None,
     *,
     features: Features = None,
-    where: Where = None,
     seconds: float | None = None,
-    known_condition: str | None = None,
-    questioned_condition: str | None = None,
-    known_seconds: float | None = None,
-    questioned_seconds: float | None = None,
     costs: str = COSTS[0],
-    calibration: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
     output: str | Path | None = None,
     overwrite: bool = False,
+    **options: Unpack[Options],
 ) -> Checks:
     """Test the assumptions `periods`, `recordings`, `features` and `conditions`, by feature.
 
@@ -105,24 +106,15 @@ def check(
     if output:
         checks_folder(output, overwrite).check(files_among(tables))
     if model is None:
-        tables = read_table(tables, columns)
+        tables = read_table(tables, options.get("columns"))
         model = USUAL_MODEL[_kind(tables, features)]()
     spec = resolve(model)
     if len(spec.models) > 1:
         raise RefusalError(f"{spec.name} is a fusion. Check each part on its own table.")
-    settings = Settings.of(
-        spec,
-        known_condition=known_condition,
-        questioned_condition=questioned_condition,
-        known_seconds=known_seconds,
-        questioned_seconds=questioned_seconds,
-        calibration=calibration,
-        seed=seed,
-    )
-    prepared = prepare(spec, tables, features, where, seconds, columns)
+    prepared, settings = plan(spec, tables, features, seconds, options)
     (corpus,) = prepared.corpus
     refuse_too_large(corpus)
-    verdicts = judge_assumptions(corpus, seed)
+    verdicts = judge_assumptions(corpus, settings.seed)
     checks, whole, notes = Consequences(verdicts, spec, corpus, settings, costs).find()
     about = prepared.describe() | {
         "settings": settings,

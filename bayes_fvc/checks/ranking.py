@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from bayes_fvc import report
 from bayes_fvc.checks.densities import LeftOutDensity, left_out_density
 from bayes_fvc.checks.estimates import interval, resampled_sums
 from bayes_fvc.checks.sensitivity import prior_sensitivity
-from bayes_fvc.data.selection import Where
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
@@ -25,8 +25,8 @@ from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
-from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large
+from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.specs import ModelLike, resolve
 from bayes_fvc.systems.system import fit_prepared
 from bayes_fvc.systems.trial_table import trial_frame
@@ -74,17 +74,13 @@ class Ranking:
 
     def plot(self, measure: str = "elpd", ax: Axes | None = None) -> Axes:
         """Draw the differences in "elpd", "cllr_raw" or "cllr", with their intervals."""
-        from bayes_fvc.report.check_plots import plot_differences
-
-        return plot_differences(self.models, measure, ax)
+        return report.check_plots.plot_differences(self.models, measure, ax)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `ranking.json` and `report.html`. Without `overwrite`, only over earlier ones."""
-        from bayes_fvc.report.checks import save_ranking_report
-
         with ranking_folder(folder, overwrite).writing() as scratch:
             save_json(self.to_dict(), scratch / "ranking.json")
-            save_ranking_report(self, scratch / PAGE)
+            report.checks.save_ranking_report(self.to_dict(), scratch / PAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,23 +94,17 @@ class _Entry:
         return self.row.summary["model"]
 
 
+@takes_options
 def rank(
     tables: Tables,
     models: Sequence[ModelLike],
     *,
     features: Features = None,
-    where: Where = None,
     seconds: float | None = None,
-    known_condition: str | None = None,
-    questioned_condition: str | None = None,
-    known_seconds: float | None = None,
-    questioned_seconds: float | None = None,
-    calibration: str | None = None,
     sensitivity: bool = True,
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
     output: str | Path | None = None,
     overwrite: bool = False,
+    **options: Unpack[Options],
 ) -> Ranking:
     """Compare models by leave-one-speaker-out log predictive density (`elpd`) and by Cllr.
 
@@ -125,23 +115,14 @@ def rank(
         raise RefusalError("Ranking needs two models or more. Give --model once for each.")
     if output:
         ranking_folder(output, overwrite).check(files_among(tables))
-    tasks = []
-    for spec in map(resolve, models):
-        settings = Settings.of(
-            spec,
-            known_condition=known_condition,
-            questioned_condition=questioned_condition,
-            known_seconds=known_seconds,
-            questioned_seconds=questioned_seconds,
-            protocol="leave-pair-out",
-            pairs="all",
-            calibration=calibration,
-            seed=seed,
-        )
-        tasks.append(Task(prepare(spec, tables, features, where, seconds, columns), settings))
+    same_trials = {"protocol": "leave-pair-out", "pairs": "all"}
+    tasks = [
+        Task(*plan(spec, tables, features, seconds, options, **same_trials))
+        for spec in map(resolve, models)
+    ]
     _refuse_incomparable(tasks)
     entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", worth_processes(tasks))
-    result = _ranking(entries, tasks[0].prepared.corpus[0].speakers, seed)
+    result = _ranking(entries, tasks[0].prepared.corpus[0].speakers, tasks[0].settings.seed)
     if output:
         result.save(output, overwrite=overwrite)
     return result

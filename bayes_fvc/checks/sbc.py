@@ -8,12 +8,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.checks.uniformity import RANK_DRAWS, uniformity_p_values
+from bayes_fvc import report
+from bayes_fvc.checks.uniformity import (
+    EXPECTED_SHARE,
+    RANK_DRAWS,
+    cumulative_counts,
+    simultaneous_band,
+    uniformity_p_values,
+)
 from bayes_fvc.data.design import design as lay_out
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -53,8 +61,6 @@ class SimulationCalibration:
         return f"{self._headline()}\n{self.summary.to_string(float_format='{:.3f}'.format)}"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         table = self.summary.to_html(float_format="{:.3f}".format)
         return f"<p>{escape(self._headline())}</p>{table}"
 
@@ -85,9 +91,11 @@ class SimulationCalibration:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each quantity's ranks against the band."""
-        from bayes_fvc.report.check_plots import plot_ranks
-
-        return plot_ranks(self.ranks, BAND_LEVEL, ax)
+        n, counts = len(self.ranks), cumulative_counts(self.ranks.to_numpy())
+        shares = pd.DataFrame(counts.T / n, EXPECTED_SHARE, self.ranks.columns)
+        limits = np.column_stack(simultaneous_band(n, BAND_LEVEL)) / n
+        band = pd.DataFrame(limits, EXPECTED_SHARE, ["lowest", "highest"])
+        return report.check_plots.plot_ranks(shares, band, n, BAND_LEVEL, ax)
 
     def _headline(self) -> str:
         inside = self.summary["inside_band"]

@@ -1,21 +1,15 @@
 """Plots of checks, rankings and simulation-based calibration. Each draws on the Axes given."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
-from bayes_fvc.checks.uniformity import EXPECTED_SHARE, cumulative_counts, simultaneous_band
 from bayes_fvc.errors import RefusalError, suggest
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from bayes_fvc.checks.records import Check
+from bayes_fvc.report.performance_plots import or_new
 
 _BLUE, _ORANGE, _GREEN = "#0072B2", "#D55E00", "#009E73"
 # Outlines repeat what colour says, for print in grey.
@@ -31,23 +25,27 @@ _DIFFERENCES = {
 }
 
 
-def plot_predictive(check: Check, ax: Axes | None = None) -> Axes:
+def plot_predictive(check: Mapping[str, Any], ax: Axes | None = None) -> Axes:
     """Draw a check's effect in the corpus, and in corpora simulated from each fitted model."""
-    effect = check.effect
-    if effect is None or effect.estimate is None or effect.interval is None:
-        raise RefusalError(f"There is nothing to plot. {check.verdict}")
-    ax = _axes(ax)
-    shown = np.concatenate([[effect.expected, *effect.interval], *check.predictive.values()])
+    effect = check["effect"]
+    if effect is None or effect["estimate"] is None or effect["interval"] is None:
+        raise RefusalError(f"There is nothing to plot. {check['verdict']}")
+    ax = or_new(ax)
+    shown = np.concatenate(
+        [[effect["expected"], *effect["interval"]], *check["predictive"].values()]
+    )
     shown = shown[np.isfinite(shown)]
     edges = np.histogram_bin_edges(shown, 30).tolist()
-    for (model, effects), style in zip(check.predictive.items(), _MODEL_STYLES, strict=False):
+    for (model, effects), style in zip(check["predictive"].items(), _MODEL_STYLES, strict=False):
         ax.hist(effects, edges, label=f"simulated: {model}", **style)
-    lower, upper = np.clip(effect.interval, edges[0], edges[-1])
+    lower, upper = np.clip(effect["interval"], edges[0], edges[-1])
     ax.axvspan(lower, upper, color="0.9", zorder=0)
-    ax.axvline(effect.estimate, color="black", linewidth=2, label="this corpus, with its interval")
-    ax.axvline(effect.expected, color="0.3", linestyle=":", label="if the assumption holds")
-    ax.set_title(f"{check.feature}: {effect.title}", fontsize="medium", parse_math=False)
-    ax.set_xlabel(textwrap.fill(effect.measure, 50))
+    ax.axvline(
+        effect["estimate"], color="black", linewidth=2, label="this corpus, with its interval"
+    )
+    ax.axvline(effect["expected"], color="0.3", linestyle=":", label="if the assumption holds")
+    ax.set_title(f"{check['feature']}: {check['title']}", fontsize="medium", parse_math=False)
+    ax.set_xlabel(textwrap.fill(effect["measure"], 50))
     ax.set_ylabel("simulated corpora")
     ax.set_ylim(0, 1.6 * ax.get_ylim()[1])
     return _with_legend(ax)
@@ -59,7 +57,7 @@ def plot_differences(
     """Draw each ranked model's paired difference, with its 95% interval."""
     if measure not in _DIFFERENCES:
         raise RefusalError(f"There is no measure '{measure}'. {suggest(measure, _DIFFERENCES)}")
-    ax = _axes(ax)
+    ax = or_new(ax)
     for position, row in enumerate(models):
         gap = row[f"{measure}_difference"]
         if gap and gap["interval"] and None not in gap["interval"]:
@@ -71,29 +69,25 @@ def plot_differences(
     return ax
 
 
-def plot_ranks(ranks: pd.DataFrame, level: float, ax: Axes | None = None) -> Axes:
-    """Draw how far each quantity's ranks are from uniform, and name those that leave the band."""
-    ax, n = _axes(ax), len(ranks)
-    lowest, highest = simultaneous_band(n, level)
-    band = [each / n - EXPECTED_SHARE for each in (lowest, highest)]
+def plot_ranks(
+    shares: pd.DataFrame, band: pd.DataFrame, n: int, level: float, ax: Axes | None = None
+) -> Axes:
+    """Draw how far each quantity's ranks are from uniform, and name those that leave the band.
+
+    Both frames hold cumulative shares of `n` ranks, indexed by the share that uniform ranks have.
+    """
+    ax, expected = or_new(ax), shares.index.to_numpy()
+    lowest, highest = band["lowest"], band["highest"]
     label = f"simultaneous {level:.0%} band"
-    ax.fill_between(EXPECTED_SHARE, band[0], band[1], color="0.88", label=label)
-    for name, counts in zip(ranks, cumulative_counts(ranks.to_numpy()), strict=True):
+    ax.fill_between(expected, lowest - expected, highest - expected, color="0.88", label=label)
+    for name, share in shares.items():
         style: dict[str, Any] = {"color": _BLUE, "linewidth": 0.7, "alpha": 0.6}
-        if np.any((counts < lowest) | (counts > highest)):
+        if not share.between(lowest, highest).all():
             style = {"color": _ORANGE, "linewidth": 1.8, "label": f" {name}"}
-        ax.plot(EXPECTED_SHARE, counts / n - EXPECTED_SHARE, **style)
+        ax.plot(expected, share - expected, **style)
     ax.set(xlabel="rank of the true value, as a share", ylabel="cumulative share minus uniform")
-    ax.set_title(f"{ranks.shape[1]} quantities in {n} simulated corpora", fontsize="medium")
+    ax.set_title(f"{shares.shape[1]} quantities in {n} simulated corpora", fontsize="medium")
     return _with_legend(ax)
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
 
 
 def _with_legend(ax: Axes) -> Axes:

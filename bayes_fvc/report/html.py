@@ -1,7 +1,5 @@
 """Self-contained HTML pages: escaped templates, with their figures embedded."""
 
-from __future__ import annotations
-
 import base64
 import io
 import math
@@ -11,15 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-
-from bayes_fvc.atomic import replacing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from matplotlib import rc_context, rcParamsDefault
+from matplotlib.figure import Figure
 
 _MISSING = "\N{EN DASH}"
 _PLOT_STYLE: dict[Any, Any] = {
@@ -37,18 +32,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_page(template: str, path: str | Path, **context: Any) -> None:
-    """Fill a template of `templates/`, and write it atomically. All text is escaped."""
+    """Fill a template of `templates/`, and write it. All text is escaped."""
     page = _environment().get_template(template).render(context)
-    with replacing(path) as scratch:
-        # A file name that is not valid UTF-8 arrives with lone surrogates.
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    # A file name that is not valid UTF-8 arrives with lone surrogates.
+    Path(path).write_text(page, encoding="utf-8", errors="replace")
 
 
 @contextmanager
 def plot_style() -> Iterator[None]:
     """Draw as reports do, whatever the user's Matplotlib settings. A `$` in a label is text."""
-    from matplotlib import rc_context, rcParamsDefault
-
     defaults = {name: value for name, value in rcParamsDefault.items() if name != "backend"}
     with rc_context(defaults | _PLOT_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

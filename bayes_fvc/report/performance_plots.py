@@ -1,19 +1,18 @@
 """Plots of a validation. Each draws on the Axes given, and again for every further system."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import ndtr, ndtri
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.metrics import cost_bits
 from bayes_fvc.evaluation.pav import checked, pav_curve, pool_sorted, sorted_classes
 from bayes_fvc.evaluation.resampling import number_speakers
+from bayes_fvc.lazy import Library
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+pyplot = Library("matplotlib.pyplot")
 
 # Okabe and Ito's colours. Markers repeat what colour says, for print in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
@@ -198,12 +197,14 @@ def plot_by_speaker(
     return _finish(ax)
 
 
+def or_new(ax: Axes | None) -> Axes:
+    """Return the Axes, or those of a new figure."""
+    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
 def _begin(ax: Axes | None, x_label: str, y_label: str) -> tuple[Axes, dict[str, Any], bool]:
     """Return the Axes, the style of the next system on them, and whether it is the first."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
+    ax = or_new(ax)
     index = _count_systems(ax)
     ax.plot([], [], label=_SYSTEM)
     ax.set(xlabel=x_label, ylabel=y_label)

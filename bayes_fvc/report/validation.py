@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from bayes_fvc.atomic import replacing
 from bayes_fvc.report.figures import PlottedTrials, by_speaker, performance
 from bayes_fvc.report.html import embed, plot_style, write_page
 from bayes_fvc.report.performance_plots import plot_tippett
-
-if TYPE_CHECKING:
-    from bayes_fvc.studies.results import Validation
 
 # More systems than this cannot be told apart on one plot.
 _MOST_OVERLAID = 4
@@ -44,19 +41,21 @@ _SETTINGS = {
 type _Summary = dict[str, Any]
 
 
-def save_validation_report(validation: Validation, folder: str | Path) -> None:
-    """Write `report.html` and `tippett.png`. Systems are numbered from 0, as in `trials.csv`."""
+def save_validation_report(
+    summaries: Sequence[_Summary],
+    datasets: Sequence[xr.Dataset],
+    versions: Mapping[str, str],
+    folder: str | Path,
+) -> None:
+    """Write `report.html` and `tippett.png`, from each system's labelled figures and its trials."""
     rows: list[_Summary] = [
-        row.summary | {"number": number, "label": validation.label(row)}
-        for number, row in enumerate(validation.rows)
+        summary | {"number": number} for number, summary in enumerate(summaries)
     ]
     one_model = all(row["label"].startswith(f"{rows[0]['model']}; ") for row in rows)
     for row in rows:
         row["short_label"] = row["label"].removeprefix(f"{row['model']}; " if one_model else "")
     filled = [row for row in rows if "refusal" not in row]
-    trials = {
-        row["number"]: PlottedTrials.of(validation.rows[row["number"]].trials) for row in filled
-    }
+    trials = {row["number"]: PlottedTrials.of(datasets[row["number"]]) for row in filled}
     ranked = sorted(filled, key=lambda row: row["cllr"])
     is_many = len(filled) > _MOST_OVERLAID
     shown = [ranked[0], ranked[len(ranked) // 2], ranked[-1]] if is_many else filled
@@ -85,7 +84,7 @@ def save_validation_report(validation: Validation, folder: str | Path) -> None:
             if any(row[key] not in (None, []) for row in rows)
         },
         inputs=[each for each, _ in _shared(rows, lambda row: row["inputs"])],
-        versions=validation.versions,
+        versions=versions,
     )
 
 
@@ -135,9 +134,9 @@ def _save_tippett(
 ) -> Markup | None:
     """Save every system's Tippett plot. If each needs a panel, return those for the page too."""
     is_many = len(rows) > _MOST_OVERLAID
-    with plot_style(), replacing(path) as scratch:
+    with plot_style():
         figure = _panels(rows, trials) if is_many else _overlaid(rows, trials)
-        figure.savefig(scratch, dpi=150)
+        figure.savefig(path, dpi=150)
     return embed(figure, "Tippett plots of every system") if is_many else None
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from bayes_fvc import report
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import RESULTS, TRIALS, netcdf_file, study_folder
@@ -113,11 +114,9 @@ class Validation:
 
     def plot_tippett(self, ax: Axes | None = None) -> Axes:
         """Draw every system's calibrated LRs."""
-        from bayes_fvc.report.performance_plots import plot_tippett
-
         for row in self.filled:
             log10_lr, same = (row.trials[name].to_numpy() for name in ("log10_lr", "same_speaker"))
-            ax = plot_tippett(log10_lr, same, ax=ax, label=self.label(row))
+            ax = report.performance_plots.plot_tippett(log10_lr, same, ax=ax, label=self.label(row))
         assert ax is not None
         return ax
 
@@ -130,12 +129,12 @@ class Validation:
 
         Without `overwrite`, only an earlier validation's are replaced.
         """
-        from bayes_fvc.report.validation import save_validation_report
-
         with study_folder(folder, overwrite).writing() as scratch:
             save_tree(self.to_xarray(), scratch / RESULTS)
             write_frame(self.trials, scratch / TRIALS)
-            save_validation_report(self, scratch)
+            summaries = [row.summary | {"label": self.label(row)} for row in self.rows]
+            trials = [row.trials for row in self.rows]
+            report.validation.save_validation_report(summaries, trials, self.versions, scratch)
 
 
 def load_validation(path: str | Path) -> Validation:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
-from bayes_fvc.data.selection import Where
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import make_trials
@@ -19,33 +19,27 @@ from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
-from bayes_fvc.systems.corpus import Features, Tables, prepare, refuse_too_large
-from bayes_fvc.systems.settings import Settings
+from bayes_fvc.systems.corpus import Features, Tables, refuse_too_large
+from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.specs import ModelLike, is_unfiled, resolve
 
 
+@takes_options
 def validate(
     tables: Tables,
     model: ModelLike | list[ModelLike],
     *,
     features: Features = None,
     feature_sets: Sequence[Features] | None = None,
-    where: Where = None,
     seconds: float | Sequence[float] | None = None,
-    known_condition: str | None = None,
-    questioned_condition: str | None = None,
-    known_seconds: float | None = None,
-    questioned_seconds: float | None = None,
     all_conditions: bool = False,
     protocol: str | None = None,
     pairs: str | None = None,
     repeats: int = 1,
-    calibration: str | None = None,
     intervals: bool = False,
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
     output: str | Path | None = None,
     overwrite: bool = False,
+    **options: Unpack[Options],
 ) -> Validation:
     """Measure how good a system's LRs are on speakers that it has not seen.
 
@@ -65,20 +59,8 @@ def validate(
         feature_sets or [features],
         durations or [None],
     ):
-        spec = resolve(each)
-        settings = Settings.of(
-            spec,
-            known_condition=known_condition,
-            questioned_condition=questioned_condition,
-            known_seconds=known_seconds,
-            questioned_seconds=questioned_seconds,
-            protocol=protocol,
-            pairs=pairs,
-            repeats=repeats,
-            calibration=calibration,
-            seed=seed,
-        )
-        prepared = prepare(spec, tables, chosen, where, duration, columns)
+        further = {"protocol": protocol, "pairs": pairs, "repeats": repeats}
+        prepared, settings = plan(resolve(each), tables, chosen, duration, options, **further)
         tasks.append(Task(prepared, settings, all_conditions, intervals))
     return run_tasks(tasks, output, overwrite)
 

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.data.selection import Where
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
 from bayes_fvc.scoring import Fitted
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare, refuse_too_large
+from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large
+from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, Spec, rebuild, resolve
 
@@ -83,39 +82,23 @@ class System:
         return cast("list[SampledFit]", list(self.fits))
 
 
+@takes_options
 def fit(
     tables: Tables,
     model: ModelLike,
     *,
     features: Features = None,
-    where: Where = None,
     seconds: float | None = None,
-    known_condition: str | None = None,
-    questioned_condition: str | None = None,
-    known_seconds: float | None = None,
-    questioned_seconds: float | None = None,
-    calibration: str | None = None,
     population: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
+    **options: Unpack[Options],
 ) -> System:
     """Fit a model, or a fusion, to a reference corpus.
 
     The conditions and the known and questioned seconds do not change the fit. They are kept as
     the defaults of `score`. `population` describes the reference in a case's report.
     """
-    spec = resolve(model)
-    settings = Settings.of(
-        spec,
-        known_condition=known_condition,
-        questioned_condition=questioned_condition,
-        known_seconds=known_seconds,
-        questioned_seconds=questioned_seconds,
-        calibration=calibration,
-        seed=seed,
-    )
-    prepared = prepare(spec, tables, features, where, seconds, columns)
-    for condition in filter(None, (known_condition, questioned_condition)):
+    prepared, settings = plan(resolve(model), tables, features, seconds, options)
+    for condition in filter(None, (settings.known_condition, settings.questioned_condition)):
         find_condition(condition, prepared.corpus[0].conditions)
     return fit_prepared(prepared, settings, population)
 

@@ -119,7 +119,6 @@ def test_pyplot_is_imported_only_without_axes():
     script = """
 import sys
 from bayes_fvc.report.performance_plots import plot_det
-assert "matplotlib" not in sys.modules
 import matplotlib.figure
 matplotlib.use("agg")
 plot_det([1, 0], [1, 0], matplotlib.figure.Figure().subplots())

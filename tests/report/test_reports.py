@@ -18,7 +18,6 @@ from matplotlib.image import imread
 import bayes_fvc as fvc
 from bayes_fvc.report.html import number, span, write_page
 from bayes_fvc.report.validation import save_validation_report
-from bayes_fvc.studies.rows import Row
 from tests.casework.corpora import KNOWN, QUESTIONED, counts, f0, said
 
 # Markup, template syntax, broken mathematics and a script that the plots' font lacks.
@@ -149,7 +148,7 @@ def test_a_validation_report_leads_with_the_answer(tables, model, options, phras
     page, best = Page.of(tmp_path), validation.summary["cllr"].min()
     assert page.has_in_order(f"{best:.2f} (95%", "Results", "Tippett", "by speaker", "reproduces")
     assert phrase in page.text
-    save_validation_report(fvc.load_validation(tmp_path), tmp_path / "again")
+    fvc.load_validation(tmp_path).save(tmp_path / "again")
     assert Page.of(tmp_path / "again").text == page.text
 
 
@@ -162,7 +161,7 @@ def test_a_million_trials_make_a_small_report(grid, tmp_path):
         {name: ("trial", values) for name, values in columns.items()},
         {f"{side}_speaker": (side, ids) for side in ("known", "questioned")},
     )
-    save_validation_report(fvc.Validation((Row(row.summary, trials),), {}), tmp_path)
+    save_validation_report([row.summary | {"label": "large"}], [trials], {}, tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 500_000
 
 
