@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 import bayes_fvc as fvc
 from bayes_fvc.checks import densities
 from bayes_fvc.cli.main import main
-from bayes_fvc.inference.model import DRAWS
 
 FULL, CARNES = "hierarchical-poisson", "hierarchical-poisson:recording_level=false"
 
@@ -68,9 +67,8 @@ def test_a_speaker_with_nothing_to_predict_has_density_one():
     assert pareto_k.max() < 0.5
 
 
-def test_power_scaling_agrees_with_a_refit_under_the_scaled_prior(varying, monkeypatch):
+def test_power_scaling_agrees_with_a_refit_under_the_scaled_prior(varying):
     # The usual draws leave a Monte Carlo error as large as the tolerance on so small a change.
-    monkeypatch.setitem(DRAWS, "counts", 8000)
     few = varying[varying["speaker"].isin(varying["speaker"].unique()[:15])]
     # Cubing a normal density divides its variance by 3, and a log-normal's 1/x also moves its mean.
     cubed = {
@@ -79,7 +77,7 @@ def test_power_scaling_agrees_with_a_refit_under_the_scaled_prior(varying, monke
         "recording_cv": {"sigma": 0.5 / 3**0.5},
     }
     usual, refitted = (
-        fvc.fit(few, fvc.HierarchicalPoisson(priors=priors), features="um")
+        fvc.fit(few, fvc.HierarchicalPoisson(priors=priors, draws=8000), features="um")
         for priors in ({}, cubed)
     )
     reference = usual.corpus[0]

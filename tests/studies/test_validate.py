@@ -141,7 +141,7 @@ def test_a_rerun_does_only_rows_that_are_missing_or_changed(tmp_path, monkeypatc
         return done[start:]
 
     monkeypatch.setattr(module, "run_task", watched)
-    monkeypatch.setattr(fvc.Validation, "save", lambda *args: None)
+    monkeypatch.setattr(fvc.Validation, "save", lambda *args, **options: None)
     with pytest.raises(KeyboardInterrupt):
         run()
     assert run() == ["like"]
