@@ -4,37 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from bayes_fvc.casework import wording
-from bayes_fvc.casework.features import describe_features
-from bayes_fvc.casework.matching import Match, match, typical_duration
-from bayes_fvc.casework.reading import (
-    Side,
-    SideOptions,
-    file_input,
-    read_side,
-    refuse_self_comparison,
-)
+import numpy as np
+
+from bayes_fvc.casework import account, wording
+from bayes_fvc.casework.evidence import StretchedEvidence, examine_stretches
+from bayes_fvc.casework.guards import Guards
+from bayes_fvc.casework.overlap import refuse_self_comparison
+from bayes_fvc.casework.reading import Side, SideOptions, file_input, read_side
 from bayes_fvc.casework.result import Case, output_of
-from bayes_fvc.casework.tidying import tidied_note
+from bayes_fvc.casework.tidying import WITHHELD
 from bayes_fvc.casework.weighing import validation_for, weigh
 from bayes_fvc.data.columns import MOVEMENT_FEATURES
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.matching import match
+from bayes_fvc.evaluation.stretches import Stretches, in_own_order, stretches_of
+from bayes_fvc.features.case_files import from_recogniser
 from bayes_fvc.provenance import plain, versions, without_folders
-from bayes_fvc.scoring import Evidence
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import given_score
-from bayes_fvc.systems.outliers import refuse_outliers
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 
 _MOVEMENT = (
-    "The system uses how F0 moves, which a telephone or another channel shifts. Unless the "
-    "reference has the case's channels, fit it on modal_log_mean, modal_log_sd and modal_log_base."
+    "The system uses how F0 moves, which is no default, because lost frames, hum and a telephone "
+    "shift it. The LR holds only if the reference has the case's channels and their faults."
 )
 _OUTSIDE_SCORES = (
     "Another system's scores are taken as given. They cannot be cut to this case's durations, and "
@@ -56,6 +52,7 @@ def compare(
     known_channel: int | None = None,
     questioned_channel: int | None = None,
     scores: Sequence[float] = (),
+    verbatim: bool = False,
     population: str | None = None,
     calibration: str | None = None,
     model: ModelLike | None = None,
@@ -68,6 +65,7 @@ def compare(
 
     Each side is one or more tables, or files that `extract` reads, in which a tier or a channel
     picks the speaker. `scores` has the case's score from each fused outside system.
+    `verbatim` is the analyst's statement that no transcript was tidied.
     Cases that are given one `System` object, and are matched by the same trials, share their
     validation.
     """
@@ -80,51 +78,64 @@ def compare(
     questioned_options = SideOptions(
         "questioned", questioned_condition, questioned_seconds, questioned_tier, questioned_channel
     )
+    _check_scores(system, scores)
     sides = (
-        read_side(known, system.corpus, known_options, columns),
-        read_side(questioned, system.corpus, questioned_options, columns),
+        read_side(known, system, known_options, columns),
+        read_side(questioned, system, questioned_options, columns),
     )
+    inputs = [*sides[0].inputs, *sides[1].inputs]
+    options = account.options(sides, columns, verbatim)
     if output:
-        inputs, options = [*sides[0].inputs, *sides[1].inputs], _describe_options(sides, columns)
         so_far = {"inputs": inputs, "options": options, "system": system.about}
         output_of(so_far, output, overwrite).check()
     refuse_self_comparison(*sides)
-    matched = match(system.corpus, sides[0].parts, sides[1].parts)
-    tidied = _screen(system, sides, matched)
-    evidence = _examine(system, matched, scores, settings.seed)
-    usable = [number for number in range(len(evidence)) if number not in tidied]
-    # With nothing usable the LR is 1, and the report still shows how the whole system performs.
-    shown = usable or list(range(len(evidence)))
-    validation = validation_for(system, matched.trials, shown, settings)
-    result = weigh(validation, [evidence[number] for number in shown], bool(usable), settings.seed)
-    population = population or system.about["population"]
+    if not verbatim:
+        _refuse_recognised_speech(sides)
+    ordered = [in_own_order(side.parts) for side in sides]
+    matched = match(system.corpus, ordered[0], ordered[1], settings.seed)
+    stretches = [
+        stretches_of(own, cut, settings.seed, f"the {side.options.name} speaker")
+        for side, own, cut in zip(sides, ordered, (matched.known, matched.questioned), strict=True)
+    ]
+    guards = Guards(system, matched.trials, verbatim)
+    suspicions = guards.screen(sides, stretches, scores)
+    stretched = _examine(system, stretches, scores, settings.seed)
+    evidence = [each.mean for each in stretched]
+    validation = validation_for(system, guards, settings)
+    result = weigh(validation, evidence, settings.seed)
+    lengths = account.lengths(sides, stretches, matched.trials)
     notes = [
-        *(note for each in tidied.values() for note in each),
-        *matched.notes,
+        *account.verbatim_notes(verbatim, suspicions),
+        *account.length_notes(lengths),
         *(note for side in sides for note in side.notes),
         *([_OUTSIDE_SCORES] if len(scores) else []),
         *([_MOVEMENT] if set(MOVEMENT_FEATURES) & set(system.about["features"]) else []),
         *validation.notes,
     ]
     rounded = wording.rounded_lr(result["log10_lr"], result["unbounded_interval"], result["bounds"])
+    described = system.about["population"]
     result |= {
         "statement": wording.statement(rounded) if result["informative"] else wording.TELLS_NOTHING,
         "rounded_lr": rounded,
         "notes": list(dict.fromkeys(notes)),
-        "propositions": wording.propositions(population),
-        "population": population,
-        "tidied": bool(tidied),
-        "match": _describe_match(sides, matched),
-        "features": _describe_features(matched, evidence, usable),
+        "propositions": wording.propositions(population or described),
+        "population": population or described,
+        "reference_population": described,
+        "selection": account.selection(system.about["where"], sides),
+        "verbatim": verbatim,
+        "tidied": bool(suspicions),
+        "match": lengths,
+        "stretches": account.spread(stretched, stretches, validation.calibration),
+        "features": account.features(sides, matched.trials, evidence),
         "contributions": {
-            name: value for number in usable for name, value in evidence[number].by_feature.items()
+            name: value for each in evidence for name, value in each.by_feature.items()
         },
         "scores": list(scores),
-        "options": _describe_options(sides, columns),
+        "options": options,
         "calibration": settings.calibration,
         "seed": settings.seed,
         "inputs": [
-            *(each for side in sides for each in side.inputs),
+            *inputs,
             *([] if isinstance(source, System) else [file_input("system", source)]),
         ],
         "system": system.to_dict(),
@@ -137,74 +148,34 @@ def compare(
     return case
 
 
-def _screen(system: System, sides: Sequence[Side], matched: Match) -> dict[int, list[str]]:
-    """Refuse outlying values, and return why any part's counts cannot be evidence."""
-    tidied = {}
-    for number, reference in enumerate(system.corpus):
-        refuse_outliers(matched.known[number], matched.questioned[number], reference)
-        # Tidying shows best in the whole transcript, however little of it is used.
-        notes = [tidied_note(side.uncut[number], reference, side.options.name) for side in sides]
-        if any(notes):
-            tidied[number] = [note for note in notes if note]
-    return tidied
-
-
-def _examine(system: System, matched: Match, scores: Sequence[float], seed: int) -> list[Evidence]:
-    needed = sum(part.kind == "scores" for part in system.corpus)
+def _check_scores(system: System, scores: Sequence[float]) -> None:
+    needed = sum(model.needs_scores for model in system.spec.models)
     if len(scores) != needed or not all(map(math.isfinite, scores)):
         raise RefusalError(
             f"This system fuses {needed} table(s) of scores, so --score must give this case's "
             f"finite score from each, and it gives {list(scores) or 'none'}."
         )
-    given = iter(scores)
-    return [
-        given_score(next(given))
-        if known.kind == "scores"
-        else fit.examine(known, questioned, seed + number)
-        for number, (fit, known, questioned) in enumerate(
-            zip(system.fits, matched.known, matched.questioned, strict=True)
+
+
+def _refuse_recognised_speech(sides: Sequence[Side]) -> None:
+    for path in [path for side in sides for path, _ in side.words if from_recogniser(path)][:1]:
+        raise RefusalError(
+            f"{path} is in a speech recogniser's own format, and most recognisers delete filled "
+            f"pauses. {WITHHELD}"
         )
-    ]
 
 
-def _describe_match(sides: Sequence[Side], matched: Match) -> list[dict[str, Any]]:
-    used = (matched.known, matched.questioned)
-    validated = (matched.trials.known, matched.trials.questioned)
-    return [
-        {
-            "side": side.options.name,
-            "kind": given.kind,
-            "unit": given.unit,
-            "speaker": given.speaker[0],
-            "recordings": case.recording,
-            "stated_conditions": side.stated_conditions,
-            "conditions": [condition for condition in case.conditions if condition],
-            "given": given.duration.sum(),
-            "used": case.duration.sum(),
-            "validated": typical_duration(trials),
-        }
-        for side, cases, trial_side in zip(sides, used, validated, strict=True)
-        for given, case, trials in zip(side.uncut, cases, trial_side, strict=True)
-        if given.features
-    ]
-
-
-def _describe_features(
-    matched: Match, evidence: list[Evidence], usable: list[int]
-) -> list[dict[str, Any]]:
-    sides = (matched.known, matched.questioned, matched.trials.known, matched.trials.questioned)
-    return [
-        row | {"used": number in usable}
-        for number, each in enumerate(evidence)
-        for row in describe_features(*(side[number] for side in sides), log10_lr=each.by_feature)
-    ]
-
-
-def _describe_options(sides: Sequence[Side], columns: Mapping[str, str] | None) -> dict[str, Any]:
-    given = {
-        f"{side.options.name}_{option}": value
-        for side in sides
-        for option, value in asdict(side.options).items()
-        if option != "name" and value is not None
-    }
-    return given | ({"columns": columns} if columns else {})
+def _examine(
+    system: System, stretches: Sequence[Stretches], scores: Sequence[float], seed: int
+) -> list[StretchedEvidence]:
+    given, examined = iter(scores), []
+    for number, (model, fit) in enumerate(zip(system.spec.models, system.fits, strict=True)):
+        if model.needs_scores:
+            score = next(given)
+            by_pair = np.full((*map(len, stretches), 1), score)
+            examined.append(StretchedEvidence(given_score(score), by_pair))
+        else:
+            examined.append(
+                examine_stretches(fit, number, stretches[0], stretches[1], seed + number)
+            )
+    return examined

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.integration.arrays import NUMPY
+from bayes_fvc.data.scales import plain_levels
 
 
 def describe_features(
@@ -23,8 +23,9 @@ def describe_features(
     """
     if not known.features:
         return []
-    first, second, firsts, seconds = map(
-        _levels, (known, questioned, trial_known, trial_questioned)
+    first, second, firsts, seconds = (
+        plain_levels(side, by_sample=True)
+        for side in (known.by_speaker(), questioned, trial_known, trial_questioned)
     )
     same = trial_known.sample_speaker[:, None] == trial_questioned.sample_speaker
     # Square roots give counts about the same scatter at every rate.
@@ -45,7 +46,7 @@ def describe_features(
         described.append(
             {
                 "feature": feature,
-                "unit": _unit(known),
+                "unit": known.rate_unit.strip(),
                 "known": x,
                 "questioned": y,
                 "reference_median": np.median(np.concatenate([xs, ys])),
@@ -59,22 +60,5 @@ def describe_features(
     return described
 
 
-def _levels(side: Recordings) -> np.ndarray:
-    """Return each sample's rate, or its mean weighted by duration."""
-    row_sample = side.sample[side.row_recording]
-    if side.kind == "counts":
-        return (
-            NUMPY.sum_by(side.values, row_sample) / NUMPY.sum_by(side.minutes, row_sample)[:, None]
-        )
-    weight = side.exposure[:, None]
-    return NUMPY.sum_by(side.values * weight, row_sample) / NUMPY.sum_by(weight, row_sample)
-
-
 def _percentile(value: float, others: np.ndarray) -> float:
     return float(50 * ((others < value).mean() + (others <= value).mean()))
-
-
-def _unit(side: Recordings) -> str:
-    if side.kind != "counts":
-        return ""
-    return "a minute" if side.unit == "seconds" else "in 180 words"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,20 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
-from bayes_fvc.data.copies import find_copy
 from bayes_fvc.data.files import read_frame, tidy_frame
+from bayes_fvc.data.outliers import refuse_bad_cells
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.selection import first_seconds
 from bayes_fvc.data.table import Table, TableLike, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
-from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of
+from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of, spoken_words
+from bayes_fvc.features.overlap import Speech
 from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import featureless
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
+from bayes_fvc.systems.selections import select_like
+from bayes_fvc.systems.system import System
 
 
 @dataclass(frozen=True)
@@ -37,47 +40,64 @@ class SideOptions:
     channel: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Side:
     """One side of a case, for every part of the system."""
 
     options: SideOptions
-    parts: Corpus
-    uncut: Corpus  # before `options.seconds`
-    stated_conditions: tuple[str, ...]
-    sources: tuple[Any, ...]
-    inputs: tuple[dict[str, str], ...]
-    notes: tuple[str, ...]
+    parts: Corpus = ()
+    uncut: Corpus = ()  # before `options.seconds`
+    tables: dict[int, Table] = field(default_factory=dict)  # by part, with the rows of `uncut`
+    stated_conditions: tuple[str, ...] = ()
+    tested_clauses: set[str] = field(default_factory=set)
+    inputs: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # What was given, for telling whether two sides hold the same speech.
+    frames: list[Any] = field(default_factory=list)
+    words: list[tuple[Path, list[str]]] = field(default_factory=list)
+    speech: list[Speech] = field(default_factory=list)
+
+    @property
+    def occasions(self) -> list[str]:
+        """The occasions that its tables state."""
+        stated = (table.rows.get(names.OCCASION, ()) for table in self.tables.values())
+        return sorted({label for labels in stated for label in labels})
 
 
 def read_side(
-    sources: Tables, reference: Corpus, options: SideOptions, columns: Mapping[str, str] | None
+    sources: Tables, system: System, options: SideOptions, columns: Mapping[str, str] | None
 ) -> Side:
     """Give each part the files that have its features, and check them against its reference."""
     listed: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
-    given, notes = _read_parts(listed, reference, options, columns)
-    what, parts, cut = f"the {options.name} side", {}, {}
-    for number, table in given.items():
-        part = reference[number]
+    side, reference = Side(options), system.corpus
+    parts, cut = {}, {}
+    for number, whole in _read_parts(side, listed, reference, columns).items():
+        table, part = _select(side, system, number, whole), reference[number]
         recordings = table.recordings(part.kind, part.features, part.covariates)
-        notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
-        parts[number] = on_reference_terms(recordings, part, what)
+        side.notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
+        parts[number] = on_reference_terms(recordings, part, f"the {options.name} side")
+        refuse_bad_cells(table, parts[number], part, strict=True)
         cut[number] = parts[number].take_rows(_rows_wanted(recordings, options))
+        side.tables[number] = table
     own = {condition for part in parts.values() for condition in part.conditions if condition}
-    stated = tuple(sorted(own)) or ((options.condition,) if options.condition else ())
-    used, uncut = (_aligned(each, reference, options) for each in (cut, parts))
-    if stated and reference[0].conditions == ("",):
-        notes.append(
-            f"The {options.name} side is in the condition '{', '.join(stated)}', but the reference "
-            "does not state its conditions, so the validation could not be matched on them."
+    side.stated_conditions = tuple(sorted(own)) or tuple(filter(None, [options.condition]))
+    side.parts, side.uncut = (_aligned(each, reference, options) for each in (cut, parts))
+    if side.stated_conditions and reference[0].conditions == ("",):
+        side.notes.append(
+            f"The {options.name} side is in the condition '{', '.join(side.stated_conditions)}', "
+            "but the reference does not state its conditions, so the validation could not be "
+            "matched on them."
         )
-    inputs = [file_input(options.name, each) for each in listed if isinstance(each, str | Path)]
-    if len(inputs) < len(listed):
-        inputs += [
+    side.frames = [each for each in listed if not isinstance(each, str | Path)]
+    side.inputs = [
+        file_input(options.name, each) for each in listed if isinstance(each, str | Path)
+    ]
+    if side.frames:
+        side.inputs += [
             {"side": options.name, "table": table.source, "sha256": table.sha256}
-            for table in given.values()
+            for table in side.tables.values()
         ]
-    return Side(options, used, uncut, stated, tuple(listed), tuple(inputs), tuple(notes))
+    return side
 
 
 def file_input(side: str, path: str | Path) -> dict[str, str]:
@@ -87,38 +107,23 @@ def file_input(side: str, path: str | Path) -> dict[str, str]:
     return {"side": side, "file": str(path), "sha256": sha256}
 
 
-def refuse_self_comparison(known: Side, questioned: Side) -> None:
-    """Refuse a recording that stands on both sides, or twice among the known ones."""
-    # Two speakers may share a file, each with a tier or a channel.
-    picks = {(side.options.tier, side.options.channel) for side in (known, questioned)}
-    same_source = len(picks) == 1 and any(
-        _is_same_source(first, second) for first in known.sources for second in questioned.sources
-    )
-    for first, second in zip(known.uncut, questioned.uncut, strict=True):
-        same_id = (first.speaker == second.speaker[0]) & (first.recording == second.recording[0])
-        if same_source or same_id.any() or find_copy(first, second):
-            raise RefusalError(
-                f"The questioned recording '{second.recording[0]}' is also a known one, by its "
-                "file, id or values. A recording is never compared with itself: give another."
-            )
-        for at in range(1, len(first)):
-            if copy := find_copy(first.take([at]), first.take(np.arange(at))):
-                raise RefusalError(
-                    f"The known recordings '{copy[0]}' and '{copy[1]}' have the same values. "
-                    "Give that recording once."
-                )
-
-
-def _is_same_source(first: Any, second: Any) -> bool:
-    if isinstance(first, str | Path) and isinstance(second, str | Path):
-        return Path(first).samefile(second)
-    return first is second
+def _select(side: Side, system: System, number: int, table: Table) -> Table:
+    selected = select_like(system, number, table)
+    for outside in selected.outside[:1]:
+        raise RefusalError(
+            f"{outside} The case is outside that population, so it gives no LR. Use a reference "
+            "that includes such speakers."
+        )
+    side.notes += selected.notes
+    side.tested_clauses.update(selected.tested)
+    return selected.table
 
 
 def _read_parts(
-    listed: list[Any], reference: Corpus, options: SideOptions, columns: Mapping[str, str] | None
-) -> tuple[dict[int, Table], list[str]]:
-    """Return a table for each part that needs one, and what the extraction has to say."""
+    side: Side, listed: list[Any], reference: Corpus, columns: Mapping[str, str] | None
+) -> dict[int, Table]:
+    """Return a table for each part that needs one, and keep what the extraction found."""
+    options = side.options
     is_raw = [isinstance(each, str | Path) and is_extractable(each) for each in listed]
     raw = list(compress(listed, is_raw))
     tables = [
@@ -126,7 +131,7 @@ def _read_parts(
         for each, skipped in zip(listed, is_raw, strict=True)
         if not skipped
     ]
-    given, notes, used = {}, [], set()
+    given, used = {}, set()
     for number, part in enumerate(reference):
         if part.kind == "scores":
             continue
@@ -134,7 +139,8 @@ def _read_parts(
         # A transcript beside audio gives the counts; it does not also choose the audio's speaker.
         if files := [path for path in raw if kind_of(path) == part.kind]:
             frame = extract_like(files, part.kind, part.extraction, options.tier, options.channel)
-            notes += frame.attrs["notes"]
+            side.notes += frame.attrs.pop("notes")
+            side.speech += frame.attrs.pop("speech")
             source = ", ".join(map(str, files))
             own.append(Table.checked(frame.assign(speaker=options.name), source))
         if not own:
@@ -149,7 +155,9 @@ def _read_parts(
         if id(each) not in used:
             source = each.source if isinstance(each, Table) else each
             raise RefusalError(f"{source} has none of the system's features. Leave it out.")
-    return given, notes
+    transcripts = [Path(path) for path in raw if kind_of(path) == "counts"]
+    side.words = [(path, spoken_words(path, options.tier)) for path in transcripts]
+    return given
 
 
 def _unknowns(case: Recordings, reference: Recordings, source: str) -> Iterator[str]:

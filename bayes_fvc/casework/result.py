@@ -76,7 +76,8 @@ class Case:
         with output_of(self.summary, folder, overwrite).writing() as scratch:
             save_json(self.summary, scratch / CASE)
             write_frame(trial_frame(self.trials), scratch / TRIALS)
-            save_case_report(self, scratch)
+            decimals = log10_decimals(self.summary["unbounded_interval"])
+            save_case_report(self.summary, self.trials, decimals, scratch)
 
 
 def output_of(summary: Mapping[str, Any] | None, folder: str | Path, overwrite: bool) -> Output:

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import xarray as xr
 
+from bayes_fvc.casework.guards import Guards
 from bayes_fvc.evaluation.calibration import (
     Calibration,
     calibrate_leaving_pairs_out,
@@ -20,7 +21,6 @@ from bayes_fvc.evaluation.figures import figures, fusion_figures, occasion_notes
 from bayes_fvc.evaluation.metrics import cllr
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import TrialSet
-from bayes_fvc.provenance import digest
 from bayes_fvc.scoring import Evidence
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.system import System
@@ -48,31 +48,22 @@ class CaseValidation:
 _remembered: WeakKeyDictionary[System, dict[tuple, CaseValidation]] = WeakKeyDictionary()
 
 
-def validation_for(
-    system: System, trials: TrialSet, models: Sequence[int], settings: Settings
-) -> CaseValidation:
-    """Validate these models of a system, unless an earlier case had the very same trials."""
-    # A trial recording keeps its first rows, so their number says which they are.
-    layout = digest(
-        array
-        for side in (*trials.known, *trials.questioned)
-        for array in (np.array(len(side)), side.speaker, side.recording, side.n_rows)
-    )
-    key, recent = (layout, tuple(models), settings), _remembered.setdefault(system, {})
-    found = recent.pop(key) if key in recent else _validate(system, trials, models, settings)
+def validation_for(system: System, guards: Guards, settings: Settings) -> CaseValidation:
+    """Validate on the trials that the guards accept, unless an earlier case had the very same."""
+    key = (guards.trials.fingerprint, guards.verbatim, settings)
+    recent = _remembered.setdefault(system, {})
+    found = recent.pop(key) if key in recent else _validate(system, guards, settings)
     recent[key] = found
     while sum(each.trials.sizes["trial"] for each in recent.values()) > _TRIALS_REMEMBERED:
         del recent[next(iter(recent))]
     return found
 
 
-def weigh(
-    validation: CaseValidation, evidence: Sequence[Evidence], is_usable: bool, seed: int
-) -> dict[str, Any]:
-    """Calibrate and bound the evidence. If it is not usable, or the method is no use, LR is 1."""
+def weigh(validation: CaseValidation, evidence: Sequence[Evidence], seed: int) -> dict[str, Any]:
+    """Calibrate and bound the evidence. If the method is no use, the LR is 1."""
     raw = np.concatenate([each.log10_lr for each in evidence])
     unbounded = validation.calibration.apply(raw[None]).item()
-    is_informative = is_usable and validation.figures["cllr"] < _USELESS_CLLR
+    is_informative = validation.figures["cllr"] < _USELESS_CLLR
     bounds = validation.bounds if is_informative else (0.0, 0.0)
     uncertainty, raw_interval = _uncertainty(evidence, validation.calibration, seed)
     lower, upper = uncertainty.pop("together")
@@ -104,25 +95,23 @@ def weigh(
     return summary
 
 
-def _validate(
-    system: System, trials: TrialSet, models: Sequence[int], settings: Settings
-) -> CaseValidation:
-    method = settings.calibration
-    trials = replace(
-        trials,
-        known=tuple(trials.known[number] for number in models),
-        questioned=tuple(trials.questioned[number] for number in models),
-    )
-    outcome = raw_scores([system.fits[number] for number in models], trials)
+def _validate(system: System, guards: Guards, settings: Settings) -> CaseValidation:
+    method, every, by_reason = settings.calibration, guards.trials, guards.refused_trials()
+    refused = np.any(list(by_reason.values()), axis=0)
+    trials = replace(every, x=every.x[~refused], y=every.y[~refused])
+    outcome = raw_scores(system.fits, trials)
     outcome = replace(outcome, calibrated=calibrate_leaving_pairs_out(outcome.scored, method))
     result = figures([outcome], settings.seed)
     bounds = (-math.inf, math.inf)
     if settings.bounded:
         bounds = (result["elub_lower_log10"], result["elub_upper_log10"])
     result["cllr_bounded"] = cllr(outcome.calibrated.clip(*bounds), outcome.scored.same_speaker)
-    alone = []
+    result["refused"] = _shares(refused, every) | {
+        reason: _shares(each, every) for reason, each in by_reason.items()
+    }
+    alone, models = [], system.spec.models
     if len(models) > 1:
-        result |= fusion_figures(outcome, [system.spec.models[at].name for at in models], method)
+        result |= fusion_figures(outcome, [model.name for model in models], method)
         alone = [
             fit_calibration(outcome.of_models([at]).scored, method) for at in range(len(models))
         ]
@@ -134,6 +123,11 @@ def _validate(
         trial_dataset(trials, [outcome]),
         (*_weakness_notes(result), *occasion_notes(trials), *outcome.notes),
     )
+
+
+def _shares(marked: np.ndarray, trials: TrialSet) -> dict[str, Any]:
+    same = trials.same_speaker
+    return {"same": marked[same].mean(), "different": marked[~same].mean()}
 
 
 def _weakness_notes(result: dict[str, Any]) -> list[str]:

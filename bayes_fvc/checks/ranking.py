@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
@@ -164,6 +164,9 @@ def _data_of(prepared: Prepared) -> str:
 
 
 def _measure(sensitivity: bool, task: Task) -> _Entry:
+    # Densities can be compared only on the same recordings, so every model fits them all.
+    outliers = tuple(replace(each, fitted=True) for each in task.prepared.outliers)
+    task = replace(task, prepared=replace(task.prepared, outliers=outliers))
     system = fit_prepared(task.prepared, task.settings)
     (row,) = run_task(task, system)
     found = [left_out_density(fit, task.settings.seed) for fit in system.fits]

@@ -22,7 +22,8 @@ def add_parser(commands: Any) -> None:
             help=f"{files} {what}",
         )
     options.add_output(parser, "DIR", help="save the report there")
-    add("--population", metavar="TEXT", help="the reference population, in your words")
+    add("--population", metavar="TEXT", help="who else may have spoken, in your words")
+    add("--verbatim", action="store_true", help="state that no transcript was tidied")
     add(
         "--score",
         dest="scores",
@@ -48,15 +49,7 @@ def run(args: argparse.Namespace) -> None:
     speakers = [
         f"{side}_{what}" for side in ("known", "questioned") for what in ("tier", "channel")
     ]
-    names = (
-        "output",
-        "overwrite",
-        "population",
-        "scores",
-        "model",
-        "calibration",
-        *speakers,
-        *options.SIDES,
-    )
+    stated = ("population", "verbatim", "scores")
+    names = ("output", "overwrite", "model", "calibration", *stated, *speakers, *options.SIDES)
     case = compare(args.system, args.known, args.questioned, **options.given(args, *names))
     printing.print_result(case, printing.print_case, args)

@@ -17,6 +17,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from bayes_fvc.data.outliers import Outlier
     from bayes_fvc.data.selection import LeftOut
     from bayes_fvc.outputs import netcdf_file
     from bayes_fvc.systems.system import fit
@@ -41,4 +42,6 @@ def run(args: argparse.Namespace) -> None:
         for each in about["diagnostics"]
         if "max_rhat" in each
     ]
-    printing.print_notes([*sampled, *(str(LeftOut(**each)) for each in about["left_out"])])
+    left_out = [LeftOut(**each) for each in about["left_out"]]
+    outliers = [Outlier(**each) for each in about["outliers"]]
+    printing.print_notes([*sampled, *map(str, [*left_out, *outliers])])

@@ -116,12 +116,16 @@ def print_case(case: Case) -> None:
         ),
         ["raw LR", number(result["raw_log10_lr"], ".2f"), span(result["raw_interval"], ".2f")],
     ]
+    if stretches := result["stretches"]:
+        rows.append(["single stretches, calibrated", "", span(stretches["spread"], ".2f")])
     # An LR that was set to 1 has no uncertainty, and the figure it replaced must not be quoted.
     print_table(["", "log10", "95% interval"], rows if result["informative"] else rows[:1])
     notes = [
         f"Validated under this case's conditions on {validation['n_same']:,} same-speaker and "
         f"{validation['n_different']:,} different-speaker trials: Cllr {validation['cllr']:.2f} "
-        f"({span(validation['intervals']['cllr'], '.2f')})."
+        f"({span(validation['intervals']['cllr'], '.2f')}). The guards refuse "
+        f"{validation['refused']['same']:.1%} and {validation['refused']['different']:.1%} of such "
+        "trials, and those are left out."
     ]
     if result["bounded"] and result["informative"]:
         notes.append(

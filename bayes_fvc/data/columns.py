@@ -3,6 +3,8 @@
 SPEAKER, RECORDING, CONDITION, OCCASION = "speaker", "recording", "condition", "occasion"
 ORDER_COLUMNS = ("period", "replicate")
 SECONDS = "seconds"
+# Each row's category, in a table with a row for each token.
+VOWEL = "vowel"
 # Takes the place of `seconds` in a table made from transcripts that have no times.
 EXPOSURE_WORDS = "exposure_words"
 # The settings that `extract` used, repeated on every row so that no edit can detach them.
@@ -25,6 +27,7 @@ COUNT_FEATURES = (
     "partial",
     "words",
 )
+FILLED_PAUSES, STUMBLES = ("um", "uh"), ("repetition", "partial")
 # This count includes the other features' tokens, and is often steadier than a Poisson count.
 SPEECH_RATE = "words"
 # Statistics of F0 in hertz.
@@ -34,6 +37,8 @@ MOVEMENT_FEATURES = ("modal_log_slope", "modal_rise_share", "modal_log_run")
 # What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
 RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd", "modal_log_base")
 MODAL_FEATURES = (*RECOMMENDED_F0_FEATURES, *MOVEMENT_FEATURES)
+F0_LEVELS = ("mean", "mode", "median")
+NEVER_NEGATIVE = ("sd", "iqr", "modal_density", "modal_log_sd")
 # Measurements that are positive and spread in proportion to their size.
 LOG_SCALE_FEATURES = (
     "mean",

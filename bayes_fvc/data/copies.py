@@ -1,4 +1,7 @@
-"""Recordings that are copies of each other, told apart from those that match by chance."""
+"""Recordings and passages that are copies, told apart from those that match by chance."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +11,11 @@ from bayes_fvc.errors import RefusalError
 # Rows are copies when the log10 odds against their matching by chance reach this. Small counts
 # and rounded measurements often do match. Less will do if the recordings' ids match too.
 _TELLING, _TELLING_WITH_ID = 8.0, 3.0
+# A case has few recordings, and so few chances of a false alarm.
+_TELLING_IN_A_CASE = 4.0
+# A passage is shared if runs of this many words, within a window of this many, reach these log10
+# odds by their words' frequencies. That takes about 20 ordinary words.
+_RUN, _WINDOW, _TELLING_WORDS = 8, 60, 35.0
 _ANCHORS = 3
 # One measurement never proves much: 14/30 has 16 digits, and recurs all the time.
 _MOST_ODDS_A_VALUE = 3.0
@@ -35,7 +43,9 @@ def refuse_repeats(recordings: Recordings, source: str) -> None:
             )
 
 
-def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
+def find_copy(
+    first: Recordings, second: Recordings, telling: float = _TELLING
+) -> tuple[str, str] | None:
     """Find recordings, one from each, that are cuts of one recording: they overlap exactly."""
     if not first.features:
         return None
@@ -60,10 +70,44 @@ def find_copy(first: Recordings, second: Recordings) -> tuple[str, str] | None:
                 name = str(first.recording[recording])
                 # An id that several speakers have, such as a meeting's, singles nobody out.
                 is_named = np.flatnonzero(second.recording == name).tolist() == [other]
-                needed = _TELLING_WITH_ID if is_named and len(second) > 1 else _TELLING
+                needed = _TELLING_WITH_ID if is_named and len(second) > 1 else telling
                 if _log10_odds_against(shared, first.kind, most) >= needed:
                     return name, str(second.recording[other])
     return None
+
+
+def share_rows(first: Recordings, second: Recordings) -> bool:
+    """Say whether two recordings have rows in common, in any order, beyond what chance gives."""
+    most = np.minimum(_most_odds(first), _most_odds(second))
+    others = {row.tobytes() for row in second.values}
+    shared = [row for row in np.unique(first.values, axis=0) if row.tobytes() in others]
+    # Every pair of rows is a chance of a coincidence.
+    chances = np.log10(len(first.values) * len(second.values))
+    odds = sum(max(_log10_odds_against(row, first.kind, most) - chances, 0) for row in shared)
+    # In one order there are far fewer chances: one for each way of laying them side by side.
+    in_order = _TELLING_IN_A_CASE + np.log10(len(first.values) + len(second.values))
+    return odds >= _TELLING_IN_A_CASE or find_copy(first, second, in_order) is not None
+
+
+def shared_passage(first: Sequence[str], second: Sequence[str]) -> str | None:
+    """Return the first words of a passage that two transcripts share, allowing for small edits.
+
+    Stock phrases recur by chance, so shared runs must be dense, and of words that tell much.
+    """
+    runs = [
+        list(zip(*(words[at:] for at in range(_RUN)), strict=False)) for words in (first, second)
+    ]
+    once = [{run for run, times in Counter(each).items() if times == 1} for each in runs]
+    starts = np.array([run in once[0] and run in once[1] for run in runs[0]], dtype=float)
+    if not starts.any():
+        return None
+    frequency = Counter([*first, *second])
+    odds = np.log10(frequency.total() / np.array([frequency[word] for word in first]))
+    in_window = np.convolve(odds * (np.convolve(starts, np.ones(_RUN)) > 0), np.ones(_WINDOW))
+    if in_window.max() < _TELLING_WORDS:
+        return None
+    window_start = max(int(in_window.argmax()) - _WINDOW + 1, 0)
+    return " ".join(runs[0][window_start + int(starts[window_start:].argmax())])
 
 
 def _is_telling(rows: np.ndarray, kind: str, most: np.ndarray) -> bool:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.special import bdtrik
 
 from bayes_fvc.data import columns
 
@@ -99,6 +100,13 @@ class Recordings:
         return self.exposure / _UNITS_PER_MINUTE[self.unit]
 
     @property
+    def rate_unit(self) -> str:
+        """What follows a rate in a sentence. Measurements are no rates."""
+        if self.kind != "counts":
+            return ""
+        return " a minute" if self.unit == "seconds" else " in 180 words"
+
+    @property
     def duration(self) -> np.ndarray:
         """Each recording's total exposure."""
         return self.sum_rows(self.exposure)
@@ -108,6 +116,10 @@ class Recordings:
         """Each row's end, counted from the start of its recording."""
         ends = np.cumsum(self.exposure)
         return ends - (ends - self.exposure)[self.first_row][self.row_recording]
+
+    def positions(self, speakers: np.ndarray) -> np.ndarray:
+        """Return where these are in `speakers`, and -1 for a stranger."""
+        return pd.Index(self.speakers).get_indexer(speakers)
 
     def sum_rows(self, per_row: np.ndarray) -> np.ndarray:
         """Sum an array along its first axis, from rows to recordings."""
@@ -142,6 +154,44 @@ class Recordings:
             exposure=self.exposure[keep],
             covariates={name: column[keep] for name, column in self.covariates.items()},
         )
+
+    def gathered(self, groups: Sequence[np.ndarray]) -> Recordings:
+        """Make a recording of each group of rows, labelled as the group's first row is."""
+        rows, like = np.concatenate(groups), self.row_recording[[group[0] for group in groups]]
+        return replace(
+            self,
+            speaker=self.speaker[like],
+            recording=self.recording[like],
+            condition=self.condition[like],
+            occasion=self.occasion[like],
+            n_rows=np.array([len(group) for group in groups]),
+            values=self.values[rows],
+            exposure=self.exposure[rows],
+            covariates={name: column[rows] for name, column in self.covariates.items()},
+        )
+
+    @classmethod
+    def stacked(cls, each: Sequence[Recordings]) -> Recordings:
+        """Put sets of recordings with the same features one after another."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(own, name) for own in each])
+            for name in (*_PER_RECORDING, "values", "exposure")
+        }
+        covariates = {
+            name: np.concatenate([own.covariates[name] for own in each])
+            for name in each[0].covariates
+        }
+        return replace(each[0], covariates=covariates, **arrays)
+
+    def thinned(self, shares: np.ndarray, luck: np.ndarray) -> Recordings:
+        """Keep that share of each row. Each counted token stays with that probability.
+
+        `luck` is (row, feature), and gives each cell's quantile of that binomial.
+        """
+        values, cut = self.values.copy(), (shares > 0) & (shares < 1)
+        quantile = np.ceil(bdtrik(luck[cut], values[cut], shares[cut, None]))
+        values[cut] = np.fmin(quantile, values[cut])
+        return replace(self, values=values, exposure=self.exposure * shares).take_rows(shares > 0)
 
     def of_speakers(self, speakers: np.ndarray) -> Recordings:
         """Keep these speakers' recordings."""

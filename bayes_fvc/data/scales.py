@@ -27,6 +27,10 @@ class Scale:
         """Map (..., feature) measurements, or counts a minute."""
         return np.sqrt(plain) if self.knee is None else bend(plain, self.knee)
 
+    def chance_sd(self, recordings: Recordings) -> np.ndarray:
+        """Return the scatter that counting alone gives each recording's levels."""
+        return (self.knee is None) * 0.5 / np.sqrt(recordings.sum_rows(recordings.minutes))
+
     def levels(self, recordings: Recordings, by_sample: bool = False) -> np.ndarray:
         """Return the (recording, feature) levels, or the (sample, feature) ones."""
         if self.knee is None:

@@ -13,7 +13,7 @@ from bayes_fvc.errors import RefusalError
 type ScoreSource = str | Path | pd.DataFrame
 
 TRIAL_KEY = ["known_speaker", "known", "questioned_speaker", "questioned"]
-SAME, LOG10_LR = "same_speaker", "log10_lr"
+SAME, LOG10_LR, ONE_SITTING = "same_speaker", "log10_lr", "one_sitting"
 _TRUTH = dict.fromkeys(("1", "1.0", "true", "t", "yes", "same", "ss"), True) | dict.fromkeys(
     ("0", "0.0", "false", "f", "no", "different", "ds"), False
 )
@@ -22,9 +22,14 @@ _TRUTH = dict.fromkeys(("1", "1.0", "true", "t", "yes", "same", "ss"), True) | d
 def read_labelled_scores(
     source: ScoreSource, columns: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
-    """Read `same_speaker` and `log10_lr`, which may be infinite, beside any other columns."""
+    """Read `same_speaker` and `log10_lr`, which may be infinite, beside any other columns.
+
+    Trials that `score` marked as one speaker's one sitting are left out.
+    """
     frame, name = _read(source, (SAME, LOG10_LR), columns)
-    same = frame[SAME].astype(str).str.strip().str.lower().map(_TRUTH)
+    if ONE_SITTING in frame:
+        frame = frame[_truth(frame[ONE_SITTING]).ne(True)]
+    same = _truth(frame[SAME])
     cure = "Write 1 for the same speaker and 0 for different speakers."
     refuse_first(frame[SAME], same.isna().to_numpy(), name, "is neither 1 nor 0", cure)
     cure = "Give every trial a score: leaving one out would flatter the system."
@@ -49,6 +54,10 @@ def read_trial_scores(source: ScoreSource) -> pd.DataFrame:
 def source_name(source: object) -> str:
     """Return what messages call a table."""
     return str(source) if isinstance(source, str | Path) else "The data frame"
+
+
+def _truth(cells: pd.Series) -> pd.Series:
+    return cells.astype(str).str.strip().str.lower().map(_TRUTH)
 
 
 def _read(

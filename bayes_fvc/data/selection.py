@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 
 from bayes_fvc.data import columns
 from bayes_fvc.data.files import header_key
@@ -17,6 +18,7 @@ from bayes_fvc.errors import RefusalError
 type Where = str | Sequence[str] | Mapping[str, object] | None
 
 _ORDERINGS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_IDS = (columns.SPEAKER, columns.RECORDING, columns.OCCASION, "file", *columns.ORDER_COLUMNS)
 _CLAUSE = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.+)", re.DOTALL)
 
 
@@ -75,6 +77,31 @@ def select_rows(table: Table, clauses: Sequence[str]) -> tuple[Table, list[LeftO
             account += left_out(reason, before, after) or [LeftOut(reason, 0, 0)]
         table = kept
     return table, account
+
+
+def is_about_ids(clause: str) -> bool:
+    """Say whether a clause picks by id or position, and so says nothing of any other speech."""
+    return clause_column(clause) in _IDS
+
+
+def cuts_recordings(table: Table, clause: str) -> bool:
+    """Say whether a clause keeps some of a recording's rows, and not others."""
+    meets = _by_recording(table, _meets(table, *_parse(clause)))
+    return bool((meets.any() & ~meets.all()).any())
+
+
+def failing_rows(table: Table, clause: str) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the rows that do not meet a clause, and those whose whole recording says it does not."""
+    name = clause_column(clause)
+    fails = ~_meets(table, *_parse(clause))
+    is_stated = (table.column(name).astype(str).fillna("").str.strip() != "").to_numpy()
+    none_meets = _by_recording(table, fails).transform("all")
+    return fails, (none_meets & _by_recording(table, is_stated).transform("any")).to_numpy()
+
+
+def _by_recording(table: Table, marks: np.ndarray) -> SeriesGroupBy:
+    keys = [table.rows[name].to_numpy() for name in (columns.SPEAKER, columns.RECORDING)]
+    return pd.Series(marks).groupby(keys)
 
 
 def first_seconds(recordings: Recordings, seconds: float, option: str) -> Recordings:

@@ -15,6 +15,7 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.selection import LeftOut, first_seconds, left_out, too_short
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.evaluation.calibration import MIN_SPEAKERS
+from bayes_fvc.provenance import digest
 
 type Corpus = tuple[Recordings, ...]
 
@@ -28,7 +29,7 @@ class Role:
     """The recordings that may stand on one side of a trial, and the rows that they keep there."""
 
     eligible: np.ndarray  # (recording,)
-    rows: tuple[np.ndarray, ...]  # a (row,) mask for each part
+    rows: tuple[np.ndarray, ...]  # for each part, the share of each row that is kept
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,19 @@ class TrialSet:
         return np.searchsorted(speakers, known)[self.x], np.searchsorted(speakers, questioned)[
             self.y
         ]
+
+    @property
+    def same_speaker(self) -> np.ndarray:
+        return np.equal(*self.speaker_numbers())
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash that two sets of all pairs share only if their samples are the same."""
+        return digest(
+            array
+            for side in (*self.known, *self.questioned)
+            for array in (np.array(len(side)), side.speaker, side.recording, side.values)
+        )
 
     def refuse_too_few(self) -> None:
         """Refuse trials that cannot calibrate a system."""
@@ -104,18 +118,19 @@ def make_trials(corpus: Corpus, rules: TrialRules) -> TrialSet:
     return replace(trials, x=trials.x[kept], y=trials.y[kept], left_out=account)
 
 
-def fill_roles(corpus: Corpus, known: Sequence[Role], questioned: Role) -> TrialSet:
+def fill_roles(corpus: Corpus, known: Sequence[Role], questioned: Role, seed: int = 0) -> TrialSet:
     """Build trials in which each known sample has one recording for each of the `known` roles."""
     layout = corpus[0]
     role_of, is_questioned = assign_roles(layout, known, questioned)
     known_parts, questioned_parts = [], []
     for number, part in enumerate(corpus):
         rows = [
-            role.rows[number] & (role_of == at)[part.row_recording] for at, role in enumerate(known)
+            role.rows[number] * (role_of == at)[part.row_recording] for at, role in enumerate(known)
         ]
-        known_parts.append(part.take_rows(np.any(rows, axis=0)).by_speaker())
+        luck = np.random.default_rng([seed, number]).random(part.values.shape)
+        known_parts.append(part.thinned(np.sum(rows, axis=0), luck).by_speaker())
         questioned_parts.append(
-            part.take_rows(questioned.rows[number] & is_questioned[part.row_recording])
+            part.thinned(questioned.rows[number] * is_questioned[part.row_recording], luck)
         )
     refuse_too_many(len(known_parts[0].speakers) * len(questioned_parts[0]))
     x, y = np.indices((len(known_parts[0].speakers), len(questioned_parts[0])), dtype=np.int32)

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from bayes_fvc.casework import wording
+import xarray as xr
+
 from bayes_fvc.report.figures import PlottedTrials, by_speaker, performance
 from bayes_fvc.report.html import write_page
 
-if TYPE_CHECKING:
-    from bayes_fvc.casework.result import Case
 
-
-def save_case_report(case: Case, folder: str | Path) -> None:
-    """Write `report.html`."""
-    summary, trials = case.summary, PlottedTrials.of(case.trials)
+def save_case_report(
+    summary: dict[str, Any], validation: xr.Dataset, decimals: int, folder: str | Path
+) -> None:
+    """Write `report.html`, giving log10 LRs that many decimals."""
+    trials = PlottedTrials.of(validation)
     write_page(
         "case.html",
         Path(folder, "report.html"),
         case=summary,
-        decimals=wording.log10_decimals(summary["unbounded_interval"]),
-        plots=performance({None: trials}, case.log10_lr),
+        decimals=decimals,
+        plots=performance({None: trials}, summary["log10_lr"]),
         speakers=by_speaker(trials),
-        as_strong=_as_strong(trials, case.log10_lr),
+        as_strong=_as_strong(trials, summary["log10_lr"]),
     )
 
 

@@ -13,7 +13,7 @@ from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, fusion_figures, 
 from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
 from bayes_fvc.evaluation.trials import make_trials, uncut_notes
 from bayes_fvc.provenance import plain
-from bayes_fvc.systems.corpus import Prepared
+from bayes_fvc.systems.corpus import Prepared, to_fit
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.system import System, fit_prepared
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset
@@ -95,7 +95,7 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
     if system is None:
         outcomes = split(
             prepared.spec.models,
-            prepared.corpus,
+            to_fit(prepared.corpus, prepared.outliers),
             trials,
             settings.calibration,
             settings.repeats,
@@ -115,6 +115,7 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
     extra["notes"] = [
         *map(str, extra["left_out"]),
         *prepared.notes,
+        *map(str, prepared.outliers),
         *outcomes[0].notes,
         *occasion_notes(trials),
         *uncut_notes(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import pandas as pd
 
 from bayes_fvc.data import columns as names
 from bayes_fvc.data.copies import refuse_repeats
+from bayes_fvc.data.outliers import Outlier, outlying_recordings, refuse_bad_cells
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.data.score_tables import source_name
 from bayes_fvc.data.selection import (
     LeftOut,
     Where,
     clause_column,
+    cuts_recordings,
     first_seconds,
     left_out,
     select_rows,
@@ -27,6 +29,7 @@ from bayes_fvc.data.table import Table, TableLike, files_among, parse_features, 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
 from bayes_fvc.provenance import digest, without_folders
+from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores, featureless
 from bayes_fvc.systems.specs import Spec
 
@@ -51,6 +54,9 @@ class Prepared:
     where: tuple[str, ...]
     seconds: float | None
     notes: tuple[str, ...] = ()
+    # By part number, the clauses that keep only some of a recording's rows.
+    row_selections: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    outliers: tuple[Outlier, ...] = ()
 
     @property
     def features(self) -> list[str]:
@@ -63,9 +69,11 @@ class Prepared:
             "features": self.features,
             "seconds": self.seconds,
             "where": self.where,
+            "row_selections": self.row_selections,
             "n_speakers": len(self.corpus[0].speakers),
             "n_recordings": len(self.corpus[0]),
             "left_out": self.left_out,
+            "outliers": self.outliers,
             "models": self.spec.describe(),
             "inputs": self.inputs,
         }
@@ -78,8 +86,12 @@ def prepare(
     where: Where = None,
     seconds: float | None = None,
     columns: Mapping[str, str] | None = None,
+    references: Corpus = (),
 ) -> Prepared:
-    """Select each part's recordings. A fusion keeps the recordings that all its parts have."""
+    """Select each part's recordings. A fusion keeps the recordings that all its parts have.
+
+    Cells are checked against the `references` of a fitted system, or else against their table.
+    """
     sources = sources_by_part(spec, tables)
     read = {
         number: read_table(source, columns)
@@ -93,10 +105,12 @@ def prepare(
         )
     inputs = [{"table": table.source, "sha256": table.sha256} for table in read.values()]
     chosen = _features_by_part(spec, read, features or spec.defaults.get("features"))
-    clauses, account = where_clauses(where), []
+    clauses, account, row_selections = where_clauses(where), [], dict[str, list[str]]()
     for clause in clauses:
         having = [number for number, table in read.items() if clause_column(clause) in table.rows]
         for number in having or list(read):
+            if cuts_recordings(read[number], clause):
+                row_selections.setdefault(str(number), []).append(clause)
             read[number], lost = select_rows(read[number], [clause])
             account += lost
     read = dict(zip(read, _with_shared_labels(list(read.values()), account), strict=True))
@@ -104,6 +118,7 @@ def prepare(
     notes = [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
     for number, part in parts.items():
         refuse_repeats(part, read[number].source)
+        refuse_bad_cells(read[number], part, references[number] if references else None)
     layout, models = next(iter(parts.values())), list(spec.models)
     for number in sorted(set(range(len(models))) - set(read)):
         models[number] = scores = ExternalScores.read(sources[number])
@@ -129,7 +144,19 @@ def prepare(
         tuple(clauses),
         seconds,
         without_folders(tuple(notes), files_among(tables)),
+        row_selections,
+        () if references else _outliers(models, corpus),
     )
+
+
+def to_fit(corpus: Corpus, outliers: Sequence[Outlier]) -> Corpus:
+    """Return each part's recordings without the outliers that its model does not learn from."""
+    kept = [np.ones(len(part), dtype=bool) for part in corpus]
+    for outlier in outliers:
+        part = corpus[outlier.part]
+        is_it = (part.speaker == outlier.speaker) & (part.recording == outlier.recording)
+        kept[outlier.part] &= ~is_it | outlier.fitted
+    return tuple(part.take(own) for part, own in zip(corpus, kept, strict=True))
 
 
 def sources_by_part(spec: Spec, tables: Tables) -> list[Any]:
@@ -153,6 +180,15 @@ def refuse_too_large(reference: Recordings) -> None:
             f"would need about {n_speakers**2 * BYTES_A_TRIAL / 1e9:,.0f} GB of memory. "
             "Choose fewer with --where."
         )
+
+
+def _outliers(models: Sequence[Model], corpus: Corpus) -> tuple[Outlier, ...]:
+    # The closed-form models keep the papers' estimators, which use every recording.
+    return tuple(
+        replace(outlier, part=number, fitted=not model.has_posterior)
+        for number, (model, part) in enumerate(zip(models, corpus, strict=True))
+        for outlier in outlying_recordings(part)
+    )
 
 
 def _features_by_part(

@@ -7,27 +7,33 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayes_fvc.data.extremes import Extremes
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.score_tables import ONE_SITTING
 from bayes_fvc.data.selection import Where
+from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.calibration import fit_calibration
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import (
     Corpus,
     TrialSet,
-    make_trials,
     refuse_too_many,
     side_role,
     uncut_notes,
 )
-from bayes_fvc.systems.corpus import Tables, prepare
+from bayes_fvc.systems.calibrating import Calibrator
+from bayes_fvc.systems.corpus import Tables, prepare, sources_by_part
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
-from bayes_fvc.systems.outliers import outlier_notes
+from bayes_fvc.systems.selections import select_like
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset, trial_frame
 
-_LIKE_DURATION = 1.5
+_ONE_SITTING = (
+    "Some same-speaker pairs are from one occasion, and would flatter the system. They are marked "
+    f"in the column {ONE_SITTING}, and metrics leaves them out."
+)
 
 
 def score(
@@ -48,13 +54,15 @@ def score(
 ) -> pd.DataFrame:
     """Score every ordered pair of the table's recordings, whose speakers must be new to the system.
 
-    `log10_lr` is calibrated on the reference's own trials in each pair's conditions, and is NaN
-    where those cannot calibrate it. `attrs["notes"]` says why, and what was left out.
+    `log10_lr` is calibrated on the reference's own trials in each pair's conditions and lengths,
+    and is NaN where those cannot calibrate it. `attrs["notes"]` says why, and what was left out.
     """
     system = load_system(system, model)
     features = tuple(part.features for part in system.corpus)
     spec = replace(system.spec, defaults={}, features=features)
-    prepared = prepare(spec, tables, None, where, seconds, columns)
+    notes: list[str] = []
+    selected = _select(system, tables, columns, notes)
+    prepared = prepare(spec, selected, None, where, seconds, columns, system.corpus)
     settings = system.settings.changed(
         known_condition=known_condition,
         questioned_condition=questioned_condition,
@@ -67,7 +75,7 @@ def score(
         on_reference_terms(part, reference, "the table")
         for part, reference in zip(prepared.corpus, system.corpus, strict=True)
     )
-    notes = [
+    notes += [
         *map(str, prepared.left_out),
         *prepared.notes,
         *uncut_notes(corpus, seconds, settings.known_seconds, settings.questioned_seconds),
@@ -78,30 +86,32 @@ def score(
     refuse_too_many(len(known[0]) * len(questioned[0]))
     for side in (known, questioned):
         for part, reference in zip(side, system.corpus, strict=True):
-            notes += outlier_notes(part, reference)
+            _refuse_if_mostly_far(part, reference)
     # Another system's scores for the new recordings come from the table just given.
     fits = [
         each.fit(fit.reference) if each.needs_scores else fit
         for each, fit in zip(prepared.spec.models, system.fits, strict=True)
     ]
-    frames = []
+    frames, calibrator = [], Calibrator(system, settings)
     for conditions in ((a, b) for a in known[0].conditions for b in questioned[0].conditions):
         trials = _all_pairs(known, questioned, conditions)
         if not len(trials.x):
             continue
         outcome = raw_scores(fits, trials)
-        log10_lr = _calibrated(
-            system, _cut_like(settings, seconds, system), trials, outcome.scored.log10_lr, notes
-        )
-        notes += _same_occasion_notes(trials)
+        log10_lr = calibrator.log10_lr(trials, outcome.scored.log10_lr)
         dataset = trial_dataset(trials, [replace(outcome, calibrated=log10_lr)])
+        dataset[ONE_SITTING] = ("trial", _from_one_sitting(trials))
         if intervals:
             dataset = dataset.assign(raw_intervals(system, trials, settings.seed))
         frames.append(trial_frame(dataset))
     if not frames:
         raise RefusalError("There is only one recording, and none is compared with itself.")
     frame = pd.concat(frames, ignore_index=True)
-    frame.attrs["notes"] = list(dict.fromkeys(notes))
+    if frame[ONE_SITTING].any():
+        notes.append(_ONE_SITTING)
+    else:
+        del frame[ONE_SITTING]
+    frame.attrs["notes"] = list(dict.fromkeys([*notes, *calibrator.notes]))
     return frame
 
 
@@ -140,50 +150,26 @@ def _all_pairs(known: Corpus, questioned: Corpus, conditions: tuple[str, str]) -
     return TrialSet(known, questioned, x, y)
 
 
-def _cut_like(settings: Settings, seconds: float | None, system: System) -> Settings:
-    """Cut the calibration trials as the table was cut, if most of the reference is that long."""
-    if (
-        seconds is None
-        or system.corpus[0].unit != "seconds"
-        or system.corpus[0].reaches(seconds).mean() < 0.5
-    ):
-        return settings
-    return replace(
-        settings,
-        known_seconds=settings.known_seconds or seconds,
-        questioned_seconds=settings.questioned_seconds or seconds,
-    )
+def _select(
+    system: System, tables: Tables, columns: Mapping[str, str] | None, notes: list[str]
+) -> Tables:
+    """Apply the fit's selection of rows to each part's table."""
+    selected = sources_by_part(system.spec, tables)
+    for number, model in enumerate(system.spec.models):
+        if not model.needs_scores:
+            own = select_like(system, number, read_table(selected[number], columns))
+            selected[number] = own.table
+            notes += [*own.notes, *own.outside]
+    return selected
 
 
-def _calibrated(
-    system: System, settings: Settings, trials: TrialSet, raw: np.ndarray, notes: list[str]
-) -> np.ndarray:
-    known, questioned = (
-        side[0].conditions[0] or None for side in (trials.known, trials.questioned)
-    )
-    rules = replace(settings, known_condition=known, questioned_condition=questioned)
-    try:
-        own = make_trials(system.corpus, rules)
-        calibration = fit_calibration(raw_scores(system.fits, own).scored, settings.calibration)
-    except RefusalError as error:
-        notes.append(f"log10_lr is empty where the reference cannot validate it. {error}")
-        return np.full(len(raw), np.nan)
-    for new, usual in zip(
-        (*trials.known, *trials.questioned), (*own.known, *own.questioned), strict=True
-    ):
-        length, usual_length = np.median(new.duration), np.median(usual.duration)
-        if not 1 / _LIKE_DURATION < length / usual_length < _LIKE_DURATION:
-            notes.append(
-                f"The table's recordings typically have {length:.0f} {new.unit}, but those that "
-                f"calibrate them have {usual_length:.0f}. Match them with --seconds."
-            )
-    return calibration.apply(raw)
+def _refuse_if_mostly_far(new: Recordings, reference: Recordings) -> None:
+    problems = list(filter(None, Extremes(reference, reference).problems(new)))
+    if len(problems) > len(new) / 2:
+        raise RefusalError(f"The new {problems[0]}")
 
 
-def _same_occasion_notes(trials: TrialSet) -> list[str]:
-    first, second = trials.known[0], trials.questioned[0]
-    same = first.speaker[trials.x] == second.speaker[trials.y]
-    occasion = first.occasion[trials.x]
-    if not (same & (occasion >= 0) & (occasion == second.occasion[trials.y])).any():
-        return []
-    return ["Some same-speaker pairs are from one occasion. Leave them out of any validation."]
+def _from_one_sitting(trials: TrialSet) -> np.ndarray:
+    occasion = trials.known[0].occasion[trials.x]
+    is_shared = (occasion >= 0) & (occasion == trials.questioned[0].occasion[trials.y])
+    return trials.same_speaker & is_shared

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
@@ -18,7 +19,7 @@ from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
 from bayes_fvc.scoring import Fitted
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large
+from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large, to_fit
 from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike, Spec, rebuild, resolve
@@ -33,6 +34,8 @@ class System:
 
     spec: Spec
     fits: tuple[Fitted, ...]
+    # Each part's recordings, with any outliers that its fit did not learn from.
+    corpus: Corpus
     settings: Settings
     # The model, features, selection, inputs, population and versions, fit for JSON.
     about: dict[str, Any]
@@ -43,10 +46,6 @@ class System:
             f"{self.about['n_speakers']} speakers, {self.about['n_recordings']} recordings>"
         )
 
-    @property
-    def corpus(self) -> Corpus:
-        return tuple(fit.reference for fit in self.fits)
-
     def to_dict(self) -> dict[str, Any]:
         """Return what the system is, how it was made, and its diagnostics."""
         diagnostics = [fit.diagnostics() for fit in self.fits]
@@ -55,8 +54,8 @@ class System:
     def to_xarray(self) -> xr.DataTree:
         """Return the tree that `save` writes and ArviZ reads. A fusion has a `part_N` for each."""
         trees = [fit.to_tree() for fit in self.fits]
-        for tree, fit in zip(trees, self.fits, strict=True):
-            tree["reference"] = xr.DataTree(fit.reference.to_dataset())
+        for tree, part in zip(trees, self.corpus, strict=True):
+            tree["reference"] = xr.DataTree(part.to_dataset())
         by_part = {f"part_{number}": tree for number, tree in enumerate(trees, start=1)}
         whole = trees[0] if len(trees) == 1 else xr.DataTree(children=by_part)
         return stamped(whole, "system", self.about | {"settings": self.settings})
@@ -106,12 +105,13 @@ def fit(
 def fit_prepared(prepared: Prepared, settings: Settings, population: str | None = None) -> System:
     """Fit every part to recordings that are already selected."""
     refuse_too_large(prepared.corpus[0])
+    parts = to_fit(prepared.corpus, prepared.outliers)
     fits = tuple(
         model.fit(part, settings.seed)
-        for model, part in zip(prepared.spec.models, prepared.corpus, strict=True)
+        for model, part in zip(prepared.spec.models, parts, strict=True)
     )
     about = prepared.describe() | {"population": population, "versions": versions()}
-    return System(prepared.spec, fits, settings, plain(about))
+    return System(prepared.spec, fits, prepared.corpus, settings, plain(about))
 
 
 def load_system(path: str | Path | System, model: ModelLike | None = None) -> System:
@@ -121,10 +121,12 @@ def load_system(path: str | Path | System, model: ModelLike | None = None) -> Sy
     tree, about = load_tree(path, "system")
     models = rebuild(about["models"], model)
     nodes = [tree] if len(models) == 1 else [tree[f"part_{n + 1}"] for n in range(len(models))]
+    corpus = tuple(Recordings.from_dataset(node["reference"].to_dataset()) for node in nodes)
+    parts = to_fit(corpus, [Outlier(**each) for each in about.get("outliers", ())])
     fits = tuple(
-        each.restore(Recordings.from_dataset(node["reference"].to_dataset()), node)  # type: ignore[arg-type]
-        for each, node in zip(models, nodes, strict=True)
+        each.restore(part, node)  # type: ignore[arg-type]
+        for each, part, node in zip(models, parts, nodes, strict=True)
     )
     settings = Settings(**about.pop("settings"))
     features = tuple(fit.reference.features for fit in fits)
-    return System(Spec(about["model"], models, features=features), fits, settings, about)
+    return System(Spec(about["model"], models, features=features), fits, corpus, settings, about)

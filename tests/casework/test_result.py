@@ -68,11 +68,20 @@ def test_counts_and_f0_are_fused_beside_their_product(fused, plain_counts, plain
     voices = [voiced(125, seed=seed) for seed in range(2)]
     case = fvc.compare(fused, [KNOWN, voices[0]], [voices[1], QUESTIONED], output=tmp_path)
     alone = [fvc.compare(plain_counts, KNOWN, QUESTIONED), fvc.compare(plain_f0, *voices)]
-    for key, own in [("raw_log10_lr",) * 2, ("multiplied_log10_lr", "unbounded_log10_lr")]:
-        assert case.summary[key] == pytest.approx(sum(each.summary[own] for each in alone))
-    validation, cllrs = case.summary["validation"], [a.summary["validation"]["cllr"] for a in alone]
-    assert [part["cllr"] for part in validation["parts"]] == pytest.approx(cllrs)
-    assert validation["cllr"] < min(cllrs)
+    raw = (
+        np.array(list(case.summary["contributions"].values())[:2]),
+        alone[1].summary["raw_log10_lr"],
+    )
+    assert case.summary["raw_log10_lr"] == pytest.approx(alone[0].summary["raw_log10_lr"] + raw[1])
+    speakers = [case.trials[f"{side}_index"].values for side in ("known", "questioned")]
+    by_model = np.hsplit(case.trials["part_log10_lr"].values, [2])
+    multiplied = sum(
+        fit_calibration(ScoredTrials(*speakers, scores)).apply(np.atleast_2d(own)).item()
+        for scores, own in zip(by_model, raw, strict=True)
+    )
+    assert case.summary["multiplied_log10_lr"] == pytest.approx(multiplied)
+    validation = case.summary["validation"]
+    assert validation["cllr"] < min(part["cllr"] for part in validation["parts"])
     assert "If multiplied" in (tmp_path / "report.html").read_text()
     with pytest.raises(fvc.RefusalError, match="No questioned file has the system's measurements"):
         fvc.compare(fused, [KNOWN, voices[0]], QUESTIONED)
@@ -110,6 +119,8 @@ def test_outside_scores_are_fused_through_the_score_option(command, tmp_path):
     assert low["log10_lr"] < 0 < high["log10_lr"]
     assert "cannot be cut to this case's durations" in " ".join(high["notes"])
     assert "Scores given by other systems: 70" in (tmp_path / "report.html").read_text()
+    status, printed = command(system, "--score", 600)
+    assert status and "--score 600 is far outside" in printed.err
     for options in ([], ["--score", "nan"], ["--score", 1, "--score", 2]):
         status, printed = command(system, *options)
         assert status and not printed.out and "--score must give" in printed.err

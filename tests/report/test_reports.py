@@ -18,7 +18,7 @@ from matplotlib.image import imread
 import bayes_fvc as fvc
 from bayes_fvc.report.html import number, span, write_page
 from bayes_fvc.report.validation import save_validation_report
-from tests.casework.corpora import KNOWN, QUESTIONED, counts, f0, said
+from tests.casework.corpora import counts, f0, said
 
 # Markup, template syntax, broken mathematics and a script that the plots' font lacks.
 AWKWARD = "<i>{{x}}$\\q$話&"
@@ -61,7 +61,8 @@ def awkward_counts():
 def case(tmp_path_factory):
     folder = tmp_path_factory.mktemp("case")
     system = fvc.fit(awkward_counts(), "poisson-gamma", features="<i>um$,uh")
-    known, questioned = (each.rename(columns={"um": "<i>um$"}) for each in (KNOWN, QUESTIONED))
+    sides = said([4, 5], [3, 4]), said([3, 5], [5, 4])
+    known, questioned = (each.rename(columns={"um": "<i>um$"}) for each in sides)
     known.assign(recording=f"id{AWKWARD}").to_csv(folder / "a&b{{x}}.csv", index=False)
     # A user's own Matplotlib settings must not reach a report.
     with matplotlib.rc_context({"text.usetex": True}):
@@ -117,10 +118,12 @@ def test_users_text_stays_text(case, grid):
 
 
 def test_a_case_without_evidence_shows_no_other_lr(tmp_path):
-    system = fvc.fit(counts(speakers=12), "poisson-gamma")
-    fvc.compare(system, said([0] * 4, 0), said([0] * 4, 0), output=tmp_path)
+    reference = counts(speakers=12)
+    reference.loc[reference["occasion"] == 2, ["um", "uh"]] = [3, 6]
+    sides = said([3, 3], [6, 5]), said([3, 3], [6, 7])
+    fvc.compare(fvc.fit(reference, "poisson-gamma"), *sides, output=tmp_path)
     page = Page.of(tmp_path)
-    assert page.has_in_order("Not described", "tells nothing", "(LR) is 1.", "tidied", "not used")
+    assert page.has_in_order("Not described", "tells nothing", "(LR) is 1.", "Cllr is not below 1")
     assert "After calibration" not in page.text
 
 

@@ -101,6 +101,8 @@ def test_score_gives_every_ordered_pair_but_no_recording_with_itself(count_syste
     ]
     assert (len(scores), scores["same_speaker"].sum()) == (12 * 11, 3 * 4 * 3)
     assert scores["log10_lr"].notna().all()
+    assert 0 < scores["one_sitting"].sum() < 36
+    assert fvc.metrics(scores)["n_same"] == 36 - scores["one_sitting"].sum()
 
 
 def test_score_refuses_a_speaker_of_the_reference(count_system, simulated_counts):
@@ -132,7 +134,7 @@ def test_score_calibrates_at_the_duration_that_it_cuts_to(simulated_counts, stra
     both = fvc.score(system, strangers, known_seconds=60, questioned_seconds=60)
     assert fvc.score(system, strangers, seconds=60).equals(both)
     short = fvc.score(system, strangers, where="period=1")
-    assert any("Match them with --seconds" in note for note in short.attrs["notes"])
+    np.testing.assert_allclose(short["log10_lr"], both["log10_lr"])
 
 
 def test_score_refuses_semitones_for_hertz():
