@@ -1,6 +1,7 @@
 """Libraries that are slow to import, or optional, and so wait for their first use.
 
-The package's own modules wait in the same way through their folder's `__init__.pyi`.
+The package's own modules wait through their folder's `__init__.pyi`, which keeps their types. Only
+`cli/`, whose `--help` must import next to nothing, defers them in this way too.
 """
 
 from importlib import import_module

@@ -11,7 +11,11 @@ from dataclasses import dataclass, replace
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.lazy import Library
 from bayes_fvc.progress import track
+
+distributed = Library("distributed")
+loky = Library("loky")
 
 _WORKER_ENVIRONMENT = {
     "TQDM_DISABLE": "1",
@@ -48,8 +52,6 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
 
 def cores() -> int:
     """Return how many cores the work in hand may use."""
-    import loky
-
     return (_workers.get() or _Workers()).jobs or loky.cpu_count()
 
 
@@ -70,8 +72,6 @@ def as_finished[T, R](
     """
     executor = (_workers.get() or _Workers()).cluster if len(tasks) > 1 else None
     if executor is None and processes and min(cores(), len(tasks)) > 1:
-        import loky
-
         executor = loky.get_reusable_executor(
             cores(), timeout=60, initializer=collect_seldom, env=_WORKER_ENVIRONMENT
         )
@@ -119,13 +119,13 @@ def _cluster(scheduler: str | None) -> Iterator[Executor | None]:
         yield None
         return
     try:
-        from distributed import Client
+        connect = distributed.Client
     except ImportError as error:
         raise RefusalError(
             "--scheduler needs Dask. Install the package with its 'distributed' extra."
         ) from error
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = connect(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RefusalError(f"No Dask scheduler answered at {scheduler}: {error}") from error
     with client:

@@ -16,7 +16,10 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import CHAINS
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.weights import MAX_PARETO_K
+from bayes_fvc.lazy import Library
 from bayes_fvc.scoring import Fitted
+
+stats = Library("arviz_stats.base")
 
 _MAX_REFITS = 12
 
@@ -81,14 +84,12 @@ def _by_reweighting(fit: SampledFit, seed: int) -> LeftOutDensity:
 
 def psis_loo(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Turn (draw, speaker) log-likelihoods into each speaker's left-out density and Pareto k."""
-    from arviz_stats.base import array_stats
-
     density, pareto_k = log_likelihood[0].astype(float), np.zeros(log_likelihood.shape[1])
     # A speaker with none of the tokens that a share divides has density 1 in every draw.
     varies = np.ptp(log_likelihood, axis=0) > 1e-4
     by_chain = log_likelihood.T[varies].reshape(-1, CHAINS, len(log_likelihood) // CHAINS)
     if varies.any():
-        density[varies], pareto_k[varies], _ = array_stats.loo(by_chain.astype(float))
+        density[varies], pareto_k[varies], _ = stats.array_stats.loo(by_chain.astype(float))
     return density, pareto_k
 
 

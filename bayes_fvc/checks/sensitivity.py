@@ -16,8 +16,11 @@ from bayes_fvc.evaluation.scored import ScoredTrials
 from bayes_fvc.evaluation.trials import make_trials
 from bayes_fvc.inference.fitted import PRIOR_POWERS, SampledFit
 from bayes_fvc.inference.weights import MAX_PARETO_K
+from bayes_fvc.lazy import Library
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
+
+stats = Library("arviz_stats.base")
 
 
 def prior_sensitivity(
@@ -61,9 +64,9 @@ def prior_sensitivity(
 
 
 def _pareto_k(fit: SampledFit, power: float) -> float:
-    from arviz_stats.base import array_stats
-
     log_priors = [each.draws.log_prior for each in fit.fits.values()]
     # psislw negates its input, and refuses the equal weights that flat priors give.
-    found = [array_stats.psislw((1 - power) * each)[1] for each in log_priors if np.ptp(each) > 0]
+    found = [
+        stats.array_stats.psislw((1 - power) * each)[1] for each in log_priors if np.ptp(each) > 0
+    ]
     return float(max(found, default=0.0))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
+from bayes_fvc.lazy import Library
 
-if TYPE_CHECKING:
-    from bayes_fvc.checks.checking import Checks
+records = Library("bayes_fvc.checks.records")
+verdicts = Library("bayes_fvc.checks.verdicts")
 
 _ANSWERS = {True: "yes", False: "NO", None: "cannot tell"}
 
@@ -29,29 +31,24 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.checks.checking import check
-
     names = ("features", "costs", "output", "overwrite", *options.CORPUS)
-    result = check(args.tables, args.model, **options.given(args, *names))
+    result = fvc.check(args.tables, args.model, **options.given(args, *names))
     printing.print_result(result, _print, args)
 
 
-def _print(result: Checks) -> None:
-    from bayes_fvc.checks.records import NAMES, QUESTIONS
-    from bayes_fvc.checks.verdicts import cost_sentence
-
+def _print(result: fvc.Checks) -> None:
     printing.print_table(
-        ["holds?", *NAMES],
+        ["holds?", *records.NAMES],
         (
-            [feature, *(_ANSWERS[result[name, feature].holds] for name in NAMES)]
+            [feature, *(_ANSWERS[result[name, feature].holds] for name in records.NAMES)]
             for feature in result.about["features"]
         ),
     )
-    for name, question in QUESTIONS.items():
+    for name, question in records.QUESTIONS.items():
         checks = [check for check in result.checks if check.name == name]
         sentences = [check.verdict for check in checks]
         if name in result.costs:
-            sentences.append(cost_sentence(result.costs[name]))
+            sentences.append(verdicts.cost_sentence(result.costs[name]))
         sentences += [
             f"No cost is given. {check.no_cost_reason}"
             for check in checks

@@ -4,7 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
+from bayes_fvc.lazy import Library
+
+examples = Library("bayes_fvc.data.examples")
 
 
 def add_parser(commands: Any) -> None:
@@ -14,14 +18,12 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.data.examples import CREDIT
-    from bayes_fvc.demonstration import demo
-
-    result = demo(args.output, **options.given(args, "overwrite"))
+    result = fvc.demo(args.output, **options.given(args, "overwrite"))
     if args.json:
         printing.print_json(result.validation.to_dict() | {"case": result.case.to_dict()})
         return
-    print(f"Counts of men in the AMI meetings, and long-term F0 of men in LibriSpeech.\n{CREDIT}\n")
+    print("Counts of men in the AMI meetings, and long-term F0 of men in LibriSpeech.")
+    print(examples.CREDIT, end="\n\n")
     printing.print_validation(result.validation)
     print("\nA worked case: two meetings of one man who is not in the reference.\n")
     printing.print_case(result.case)

@@ -7,11 +7,18 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import bayes_fvc as fvc
+from bayes_fvc import report
 from bayes_fvc.cli import options, printing
+from bayes_fvc.data.columns import EXTRACTION, RECORDING, SPEAKER
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.lazy import Library
 
 if TYPE_CHECKING:
     from bayes_fvc.features.batch import Extraction
+
+files = Library("bayes_fvc.data.files")
+outputs = Library("bayes_fvc.outputs")
 
 _INCOMPLETE = 1
 
@@ -39,21 +46,16 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
-    from bayes_fvc.data.files import write_frame
-    from bayes_fvc.outputs import extracted_table
-
     inputs = filter(None, [*args.files, args.manifest, args.like])
-    output = extracted_table(args.output, args.kind, args.overwrite).check(inputs)
+    output = outputs.extracted_table(args.output, args.kind, args.overwrite).check(inputs)
     result = _extract_counts(args) if args.kind == "counts" else _extract_f0(args)
     if result.table.empty:
         result.complete_table()
         raise RefusalError("There was no file to measure.")
-    output.write(lambda path: write_frame(result.table, path))
+    output.write(lambda path: files.write_frame(result.table, path))
     plots = []
     if result.densities:
-        from bayes_fvc.report.f0_density import save_f0_densities
-
-        plots = save_f0_densities(result.densities, args.plots, args.overwrite)
+        plots = report.f0_density.save_f0_densities(result.densities, args.plots, args.overwrite)
     _report(result, args, plots)
     return _INCOMPLETE if result.failed else 0
 
@@ -119,9 +121,7 @@ def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _extract_counts(args: argparse.Namespace) -> Extraction:
-    from bayes_fvc.features.counts import extract_counts
-
-    return extract_counts(
+    return fvc.extract_counts(
         args.files,
         **_shared_options(args),
         exposure=args.exposure,
@@ -136,11 +136,9 @@ def _extract_counts(args: argparse.Namespace) -> Extraction:
 
 
 def _extract_f0(args: argparse.Namespace) -> Extraction:
-    from bayes_fvc.features.f0 import extract_f0
-
     if args.no_textgrids and args.textgrids:
         raise RefusalError("Give either --textgrids or --no-textgrids, not both.")
-    return extract_f0(
+    return fvc.extract_f0(
         args.files,
         **_shared_options(args),
         channel=args.channel,
@@ -158,10 +156,7 @@ def _extract_f0(args: argparse.Namespace) -> Extraction:
 
 
 def _settings_of(path: str) -> str:
-    from bayes_fvc.data.columns import EXTRACTION
-    from bayes_fvc.data.files import read_frame
-
-    frame = read_frame(path, (EXTRACTION,))
+    frame = files.read_frame(path, (EXTRACTION,))
     if EXTRACTION not in frame or frame[EXTRACTION].nunique() != 1 or not frame[EXTRACTION].all():
         raise RefusalError(
             f"{path} does not have one set of settings in a column '{EXTRACTION}'. "
@@ -171,8 +166,6 @@ def _settings_of(path: str) -> str:
 
 
 def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> None:
-    from bayes_fvc.data.columns import EXTRACTION, RECORDING, SPEAKER
-
     table = result.table
     summary = {
         "table": args.output,

@@ -9,6 +9,10 @@ from typing import Any
 
 from bayes_fvc.cli import check, compare, demo, extract, fit, metrics, rank, score, validate
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.lazy import Library
+
+metadata = Library("importlib.metadata")
+parallel = Library("bayes_fvc.parallel")
 
 _COMMANDS = (demo, extract, validate, fit, compare, score, metrics, check, rank)
 _REFUSED, _INTERRUPTED = 2, 130
@@ -16,9 +20,7 @@ _REFUSED, _INTERRUPTED = 2, 130
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *ignored: Any, **named: Any) -> None:
-        from importlib.metadata import version  # slower to import than the rest of `--help`
-
-        print(f"bayes-fvc {version('bayes-fvc')}")
+        print(f"bayes-fvc {metadata.version('bayes-fvc')}")
         parser.exit()
 
 
@@ -43,11 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     # The matrices are small and the work is spread over threads already, so BLAS's own would clash.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from bayes_fvc.parallel import collect_seldom, workers
-
-    collect_seldom()
+    parallel.collect_seldom()
     try:
-        with workers(getattr(args, "jobs", None), getattr(args, "scheduler", None)):
+        with parallel.workers(getattr(args, "jobs", None), getattr(args, "scheduler", None)):
             return args.run(args) or 0
     except RefusalError as error:
         print(f"bayes-fvc: {error}", file=sys.stderr)

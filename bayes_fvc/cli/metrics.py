@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
 from bayes_fvc.cli.printing import number, span
 
@@ -31,9 +32,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.studies.measure import metrics
-
-    result = metrics(args.scores, args.other, **options.given(args))
+    result = fvc.metrics(args.scores, args.other, **options.given(args))
     if args.json:
         printing.print_json(result)
         return

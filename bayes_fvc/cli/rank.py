@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
-
-if TYPE_CHECKING:
-    from bayes_fvc.checks.ranking import Ranking
 
 _TITLES = {"elpd": ("elpd", ".1f"), "cllr_raw": ("raw Cllr", ".3f"), "cllr": ("Cllr", ".3f")}
 
@@ -24,16 +22,14 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.checks.ranking import rank
-
     names = ("features", "output", "overwrite", *options.CORPUS)
-    result = rank(
+    result = fvc.rank(
         args.tables, args.model, sensitivity=not args.no_sensitivity, **options.given(args, *names)
     )
     printing.print_result(result, _print, args)
 
 
-def _print(result: Ranking) -> None:
+def _print(result: fvc.Ranking) -> None:
     for name, (title, form) in _TITLES.items():
         rows = []
         for row in result.models:

@@ -3,7 +3,12 @@
 import argparse
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
+from bayes_fvc.lazy import Library
+
+files = Library("bayes_fvc.data.files")
+outputs = Library("bayes_fvc.outputs")
 
 
 def add_parser(commands: Any) -> None:
@@ -21,15 +26,11 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.data.files import write_frame
-    from bayes_fvc.outputs import score_table
-    from bayes_fvc.systems.score import score
-
     inputs = [args.system, *args.tables, *options.model_files(args.model)]
-    output = score_table(args.output, args.overwrite).check(inputs)
+    output = outputs.score_table(args.output, args.overwrite).check(inputs)
     names = ("where", "seconds", "intervals", "model", "calibration", *options.SIDES)
-    frame = score(args.system, args.tables, **options.given(args, *names))
-    output.write(lambda path: write_frame(frame, path))
+    frame = fvc.score(args.system, args.tables, **options.given(args, *names))
+    output.write(lambda path: files.write_frame(frame, path))
     if args.json:
         printing.print_json({"output": args.output, "n_trials": len(frame), **frame.attrs})
         return

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
 
 
@@ -21,10 +22,8 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.studies.validate import validate
-
     names = ("protocol", "repeats", "pairs", "all_conditions", "intervals", "output", "overwrite")
-    result = validate(
+    result = fvc.validate(
         args.tables,
         args.model,
         feature_sets=args.features,

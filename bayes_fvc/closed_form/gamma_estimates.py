@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_fvc import closed_form
 from bayes_fvc.closed_form.rising import digamma_rise, log_rising
 from bayes_fvc.threads import blocks, in_threads
 
@@ -61,9 +62,7 @@ def estimate_gamma(
 
     A position one past the last speaker leaves nobody out. Pairs vary fastest in the result.
     """
-    # Importing numba is slow, and only this function needs it.
-    from bayes_fvc.closed_form.gamma_search import Curves, maximise
-
+    search = closed_form.gamma_search  # loads numba
     n_speakers = len(counts)
     weights = np.ones((1, n_speakers)) if weights is None else weights
     left_out = np.full((1, 2), n_speakers) if left_out is None else left_out
@@ -78,10 +77,10 @@ def estimate_gamma(
         by_alpha = _with_totals(_alpha_terms(counts, log_alpha), weights)
         by_beta = _with_totals(_beta_terms(counts, minutes, log_beta), weights)
         found = np.full((used.sum(), 2), np.nan)
-        curves = Curves(log_alpha[0], by_alpha), Curves(log_beta[0], by_beta)
+        curves = search.Curves(log_alpha[0], by_alpha), search.Curves(log_beta[0], by_beta)
         references, count = references[used], count[used]
         in_threads(
-            lambda block: maximise(*curves, references[block], count[block], found[block]),
+            lambda block: search.maximise(*curves, references[block], count[block], found[block]),
             blocks(len(found), _ELEMENTS_IN_SEARCH),
         )
         alpha[used] = found[:, 0]

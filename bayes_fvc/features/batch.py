@@ -23,6 +23,7 @@ from bayes_fvc.data.columns import (
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.folders import some
 from bayes_fvc.features.sources import FILE, Failure, Plan, Source
+from bayes_fvc.lazy import Library
 from bayes_fvc.parallel import as_finished
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
     from bayes_fvc.features.f0_statistics import Density
     from bayes_fvc.features.tracks import Track
+else:
+    pd = Library("pandas")  # which the workers that measure files do not need
 
 type Rows = dict[str, np.ndarray]
 
@@ -81,8 +84,6 @@ def measure_all[R](
 
 def gather(measured: Sequence[tuple[Source, Rows]], extraction: str) -> pd.DataFrame:
     """Return one table: ids, measurements, the manifest's other columns, and the settings."""
-    import pandas as pd
-
     if not measured:
         return pd.DataFrame(columns=[SPEAKER, RECORDING, EXTRACTION], dtype=str)
     values = {name: np.concatenate([rows[name] for _, rows in measured]) for name in measured[0][1]}

@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from bayes_fvc.lazy import Library
+
+stats = Library("arviz_stats.base")
+
 MIN_WEIGHT_ESS = 100
 MAX_PARETO_K = 0.7
 # Above this share of the draws, an effective sample size needs no Pareto k to confirm it.
@@ -19,8 +23,6 @@ def unreliable(
     `log_weight` is each draw's own weight, if the draws do not follow the posterior. Pairs
     whose weights are known to be `bounded` have no tail for a Pareto k to measure.
     """
-    from arviz_stats.base import array_stats
-
     own = np.zeros(len(log_likelihood)) if log_weight is None else log_weight - log_weight.max()
     without = -log_likelihood.astype(float)
     without -= without.max(axis=0)
@@ -34,5 +36,5 @@ def unreliable(
     doubtful = wanted & ~(failed | bounded) & (ess < _SAFE_SHARE * len(own))
     for i, j in np.argwhere(np.triu(doubtful)):
         both = own + without[:, i] + (without[:, j] if i != j else 0.0)
-        failed[i, j] = array_stats.psislw(-both)[1] > MAX_PARETO_K  # psislw negates its input
+        failed[i, j] = stats.array_stats.psislw(-both)[1] > MAX_PARETO_K  # psislw negates its input
     return failed | failed.T

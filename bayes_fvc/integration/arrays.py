@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
+from bayes_fvc import integration
+from bayes_fvc.lazy import Library
 from bayes_fvc.threads import blocks
+
+pt = Library("pytensor.tensor")
 
 type Array = Any  # a NumPy array or a PyTensor variable
 type Arrays = NumPyArrays | TensorArrays
@@ -59,8 +63,6 @@ class TensorArrays:
     """PyTensor, imported when it is first used."""
 
     def __getattr__(self, name: str) -> Any:
-        import pytensor.tensor as pt
-
         return getattr(pt, name)
 
     def equal(self, left: Array, right: Array) -> Array:
@@ -72,18 +74,16 @@ class TensorArrays:
     def sum_by(
         self, values: Array, group: Array, rows: Array | None = None, size: Array | None = None
     ) -> Array:
-        from bayes_fvc.integration.kernel_ops import MoveRows
-
         rows = self.arange(group.shape[0]) if rows is None else rows
         size = group[-1] + 1 if size is None else size
-        return MoveRows()(values.astype(float), rows, group, size.astype("int64"))
+        return integration.kernel_ops.MoveRows()(
+            values.astype(float), rows, group, size.astype("int64")
+        )
 
     def logsumexp(self, x: Array, axis: int | tuple[int, ...], keepdims: bool = False) -> Array:
-        from bayes_fvc.integration.kernel_ops import LogSumExp
-
         for each in np.atleast_1d(axis).tolist():
             if x.type.shape[each] != 1:
-                totals: Any = LogSumExp()(x.swapaxes(each, -1))
+                totals: Any = integration.kernel_ops.LogSumExp()(x.swapaxes(each, -1))
                 x = totals[0].swapaxes(each, -1)
         return x if keepdims else x.squeeze(axis)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayes_fvc import integration
 from bayes_fvc.integration.factor import Data, Pairing
 from bayes_fvc.threads import blocks
 
@@ -22,11 +23,11 @@ class SampleEvidence:
     """Each sample's evidence about the speaker's value, with draws on the last axis."""
 
     def __init__(self, levels: list[np.ndarray], data: Data) -> None:
-        from bayes_fvc.integration.normal_kernels import sample_evidence
-
-        self.precision, self.pull, self.constant, self.log_marginal = sample_evidence(
-            tuple(np.array(level, float, order="C") for level in levels),
-            tuple(data[name] for name in KERNEL_DATA),
+        self.precision, self.pull, self.constant, self.log_marginal = (
+            integration.normal_kernels.sample_evidence(
+                tuple(np.array(level, float, order="C") for level in levels),
+                tuple(data[name] for name in KERNEL_DATA),
+            )
         )
         self.layout = data["layout"]
 
@@ -41,21 +42,19 @@ class NormalPairing(Pairing):
         self.known, self.questioned = known.log_marginal, questioned.log_marginal
 
     def log_joint(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from bayes_fvc.integration.pair_kernels import pair_integrals
-
-        exponent, scale = pair_integrals(self._known.terms(), self._questioned.terms(), x, y)
+        exponent, scale = integration.pair_kernels.pair_integrals(
+            self._known.terms(), self._questioned.terms(), x, y
+        )
         return exponent + np.log(scale)
 
     def log_weighted_sum(
         self, known_weight: np.ndarray, questioned_weight: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        from bayes_fvc.integration.pair_kernels import pair_integrals
-
         sides = self._known.terms(known_weight), self._questioned.terms(questioned_weight)
         order, total = self._order(x, y), np.empty(len(x))
         for block in blocks(len(x), self.known.shape[1], elements=40_000):
             pairs = order[block]
-            exponent, scale = pair_integrals(*sides, x[pairs], y[pairs])
+            exponent, scale = integration.pair_kernels.pair_integrals(*sides, x[pairs], y[pairs])
             peak = exponent.max(axis=1)
             exponent -= peak[:, None]
             total[pairs] = peak + np.log(np.vecdot(np.exp(exponent, out=exponent), scale))

@@ -13,6 +13,9 @@ import numpy as np
 
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.integration.arrays import PYTENSOR_LOCK
+from bayes_fvc.lazy import Library
+
+pm = Library("pymc")
 
 # Marks a field that `options` leaves out.
 NO_OPTION = {"option": False}
@@ -55,8 +58,6 @@ class Prior:
 
     def family(self) -> Any:
         """Return the PyMC distribution."""
-        import pymc as pm
-
         family = getattr(pm, self.distribution, None)
         # The name may come from a saved system, so it must never select other code.
         if (
@@ -79,11 +80,9 @@ class Prior:
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Draw one value of this shape."""
-        from pymc.pytensorf import reseed_rngs
-
         with PYTENSOR_LOCK:
             function = _drawing(self.family(), tuple(self.parameters.items()), shape)
-            reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
+            pm.pytensorf.reseed_rngs(function.get_shared(), int(rng.integers(2**30)))
             return function()
 
 
@@ -127,6 +126,4 @@ class WithPriors(ABC):
 
 @lru_cache
 def _drawing(family: Any, parameters: tuple[tuple[str, float], ...], shape: tuple[int, ...]) -> Any:
-    import pymc as pm
-
     return pm.compile([], family.dist(**dict(parameters), shape=shape), mode="FAST_COMPILE")

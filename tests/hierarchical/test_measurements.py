@@ -99,10 +99,10 @@ def test_the_sampler_sees_that_density_and_its_gradient(size):
     posterior = replace(problem, omission=omission).posterior({})
     point = np.random.default_rng(0).uniform(0.1, 0.5, (1, posterior.size))
     steps = 1e-6 * np.eye(posterior.size)
-    differences = (posterior.evaluate(point + steps) - posterior.evaluate(point - steps))[:, 0]
-    gradient = posterior.evaluate(point)[0, 1 : 1 + posterior.size]
+    differences = posterior.evaluate(point + steps)[0] - posterior.evaluate(point - steps)[0]
+    _, (gradient,), records = posterior.evaluate(point)
     np.testing.assert_allclose(gradient, differences / 2e-6, rtol=1e-4, atol=1e-5)
-    _, theta, by_speaker = posterior.record(point)
+    _, theta, by_speaker = posterior.unpack(records)
     view = MODEL.encode(corpus, constants)["measurements"]
     single = {name: values[0] for name, values in theta.items()}
     expected = [in_full(single, view.of_speakers([speaker])) for speaker in view.speakers]

@@ -1,0 +1,1 @@
+from . import gamma_search as gamma_search
