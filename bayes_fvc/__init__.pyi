@@ -19,12 +19,12 @@ from .errors import RefusalError as RefusalError
 from .features.counts import extract_counts as extract_counts
 from .features.f0 import extract_f0 as extract_f0
 from .hierarchical.counts import CountModel as CountModel
+from .hierarchical.counts import MarginalCountModel as MarginalCountModel
 from .hierarchical.ltf0 import HierarchicalLtf0 as HierarchicalLtf0
-from .hierarchical.marginal import MarginalCountModel as MarginalCountModel
-from .hierarchical.measurements import Levels as Levels
 from .hierarchical.measurements import MeasurementModel as MeasurementModel
 from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMultinomial
 from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
+from .integration.normal import Levels as Levels
 from .integration.priors import Prior as Prior
 from .parallel import workers as workers
 from .scoring import Model as Model

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_fvc as fvc
-from bayes_fvc.inference.simulation import simulate
-from bayes_fvc.systems.simulate import choose_parameters, hierarchy_of
+from bayes_fvc.systems.simulate import hierarchy_of
 
 CORPORA = 1000
 QUANTILES = [0.005, 0.5, 0.995]
@@ -51,9 +50,9 @@ def compare(name: str, real, figures) -> pd.DataFrame:
     design = real.with_features(real.features[:1])
     constants, simulated = model.neutral_constants(design), []
     for _ in range(CORPORA):
-        theta = choose_parameters(model, design, {}, rng)
+        theta = model.choose_parameters(design, {}, rng)
         simulated.append(
-            figures(simulate(model, theta, design, rng, constants, design.conditions), 0)
+            figures(model.simulate_corpus(theta, design, rng, constants, design.conditions), 0)
         )
     observed = pd.DataFrame([figures(real, column) for column in range(len(real.features))])
     prior = (

@@ -28,12 +28,11 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import Constants
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.model import MIN_SPEAKERS, SampledModel
-from bayes_fvc.inference.simulation import simulate
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.factor import Theta
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import plain
-from bayes_fvc.systems.simulate import choose_parameters, hierarchy_of
+from bayes_fvc.systems.simulate import hierarchy_of
 from bayes_fvc.systems.specs import ModelLike, resolve
 
 if TYPE_CHECKING:
@@ -140,10 +139,10 @@ def _one_corpus(
     hierarchy: SampledModel, design: Recordings, seed: int, number: int
 ) -> dict[str, Any]:
     rng = np.random.default_rng([seed, number])
-    truth = choose_parameters(hierarchy, design, {}, rng)
+    truth = hierarchy.choose_parameters(design, {}, rng)
     constants = hierarchy.neutral_constants(design)
     reference, strangers = (
-        simulate(hierarchy, truth, layout, rng, constants, design.conditions)
+        hierarchy.simulate_corpus(truth, layout, rng, constants, design.conditions)
         for layout in (design, _strangers(design))
     )
     last_of_first = len(strangers) // 2 - 1

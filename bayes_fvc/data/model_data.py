@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import xarray as xr
 
 from bayes_fvc.data import columns
 from bayes_fvc.data.recordings import Recordings
@@ -14,6 +15,22 @@ from bayes_fvc.errors import RefusalError, suggest
 ROW = "row"
 # A free variable with one of these dimensions is a speaker's own. Each lies within those before it.
 OWN_DIMS = (columns.SPEAKER, columns.OCCASION, columns.RECORDING, ROW)
+
+
+def variable_name(feature: str) -> str:
+    """Return a feature's name without the marks that PyMC and netCDF keep for nesting."""
+    return feature.replace("/", "_").replace(":", "_")
+
+
+def observed_dataset(recordings: Recordings, values: np.ndarray, *leading: str) -> xr.Dataset:
+    """Lay out (..., row, feature) values as ArviZ takes observed data and predictions of it."""
+    values = values.astype(recordings.dtype)
+    return xr.Dataset(
+        {
+            variable_name(feature): ((*leading, ROW), values[..., column])
+            for column, feature in enumerate(recordings.features)
+        }
+    )
 
 
 class ModelData:
@@ -124,7 +141,7 @@ class ModelData:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         recordings, row = self.recordings, self.recordings.row_recording
-        values = recordings.values.astype(int if recordings.kind == "counts" else float)
+        values = recordings.values.astype(recordings.dtype)
         found = dict(zip(recordings.features, values.T, strict=True)) | dict(recordings.covariates)
         if recordings.unit != "rows":
             name = columns.SECONDS if recordings.unit == "seconds" else columns.EXPOSURE_WORDS

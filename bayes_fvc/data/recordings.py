@@ -95,6 +95,11 @@ class Recordings:
         return pd.Series(self.recording).groupby(self.sample).agg("+".join).to_numpy(dtype=str)
 
     @property
+    def dtype(self) -> type:
+        """The type of the values in a table."""
+        return int if self.kind == "counts" else float
+
+    @property
     def minutes(self) -> np.ndarray:
         """Each row's exposure in minutes, on which rates are defined."""
         return self.exposure / _UNITS_PER_MINUTE[self.unit]
@@ -231,7 +236,7 @@ class Recordings:
         if self.unit != "rows":
             name = columns.SECONDS if self.unit == "seconds" else columns.EXPOSURE_WORDS
             table[name] = self.exposure
-        values = self.values.astype(int) if self.kind == "counts" else self.values
+        values = self.values.astype(self.dtype)
         table |= self.covariates
         frame = pd.DataFrame(table | dict(zip(self.features, values.T, strict=True)))
         return frame.assign(**{columns.EXTRACTION: self.extraction}) if self.extraction else frame

@@ -1,20 +1,24 @@
 """`hierarchical-ltf0`: long-term F0, or any measurements, at three levels.
 
-    speaker    ~ Normal(`mean`, B)
-    recording  ~ Normal(speaker + the condition's shift, R of the condition)
-    replicate  ~ Normal(recording, W of the condition x typical seconds / seconds)
-
 Each covariance is A diag(sd^2) A', with A unit lower triangular (its `loading`), which can reach
 any covariance. A between-speaker sd may shrink to zero, and then its direction is no evidence.
 Parameters are on the standardised scale, where the reference's rows have unit covariance.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
-from bayes_fvc.hierarchical.measurements import Levels, MeasurementModel
+import numpy as np
+
+from bayes_fvc.data.model_data import ModelData
+from bayes_fvc.hierarchical.measurements import LABEL, MeasurementModel
 from bayes_fvc.integration.arrays import Array, Arrays
 from bayes_fvc.integration.factor import Named
+from bayes_fvc.integration.normal import Levels
 from bayes_fvc.integration.priors import Prior
+from bayes_fvc.lazy import Library
+
+pm, pt = Library("pymc"), Library("pytensor.tensor")
 
 _FEATURE, _PAIR, _BY_CONDITION = ("feature",), ("feature_pair",), ("feature", "condition")
 
@@ -45,7 +49,42 @@ class HierarchicalLtf0(MeasurementModel):
             priors["recording_log_scale"] = Prior("ZeroSumNormal", _BY_CONDITION, sigma=0.4)
         return priors
 
+    def declare(self, data: ModelData) -> Any:
+        size, condition = len(data.features), data.condition_of_recording
+        with pm.Model(coords=data.coords | {"feature": data.features}) as model:
+            theta = self.population(data)  # the priors above
+
+            def root(sd: Array, loading: Array) -> Array:
+                return pt.eye(size)[np.tril_indices(size, -1)].set(loading) * sd
+
+            z = pm.Normal("speaker_z", dims=("speaker", "feature"))
+            mean = theta.mean + z @ root(theta.speaker_sd, theta.speaker_loading).T
+            mean = pm.Deterministic("speaker_mean", mean, dims=("speaker", "feature"))
+
+            mean = mean[data.speaker_of_recording]
+            if self.recording_level:
+                z = pm.Normal("recording_z", dims=("recording", "feature"))
+                if self.condition_effects:
+                    z *= pt.exp(theta.recording_log_scale.T[condition])
+                mean += z @ root(theta.recording_sd, theta.recording_loading).T
+
+            # A row's exposure is its length over that of a typical replicate.
+            sd = theta.replicate_sd / np.sqrt(data.recordings.exposure)[:, None]
+            if self.condition_effects:
+                mean += theta.condition_shift.T[condition]
+                sd *= pt.exp(theta.replicate_log_scale.T[data.condition_of_row])
+            pm.MvNormal(
+                LABEL,
+                mean[data.recording_of_row],
+                chol=root(sd[:, None], theta.replicate_loading),
+                observed=np.column_stack([data[feature] for feature in data.features]),
+                dims=("row", "feature"),
+            )
+        return model
+
     def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:
+        """Give the same model in the form that fits and LRs integrate exactly."""
+
         def root(level: str) -> Array:
             sd, loading = getattr(theta, f"{level}_sd"), getattr(theta, f"{level}_loading")
             shared = (shape.unit_triangle(loading) * sd[:, None])[..., None]

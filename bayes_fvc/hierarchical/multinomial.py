@@ -1,156 +1,33 @@
 """`hierarchical-multinomial`: how often a speaker hesitates, and which type they prefer.
 
 The total of the types follows `hierarchical-poisson`. Stick-breaking then divides it: the first
-type takes a share of the total, the second a share of the rest, and so on. For each share,
-
-    speaker's logit    ~ Normal(`preference`, `preference_speaker_sd`)
-    recording's share  ~ Beta around that, shifted by `preference_condition_effect`, with a
-                         concentration of `preference_recording_spread` to the power -2
-    count              ~ Binomial(what is left, share)
-
-`words` is no type of hesitation, so it keeps a Poisson factor of its own. With `correlated`, for
-two types, a speaker's log rate and logit are bivariate normal.
+type takes a share of the total, the second a share of the rest, and so on. `words` is no type of
+hesitation, so it keeps a rate of its own. Fits and LRs use the factors in `count_forms`.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayes_fvc.data.columns import SPEECH_RATE
+from bayes_fvc.data.model_data import ModelData
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.hierarchical.counts import gamma_shape, log_rising, with_columns
-from bayes_fvc.hierarchical.poisson import CountLevels, HierarchicalPoisson
+from bayes_fvc.hierarchical.poisson import HierarchicalPoisson, expected_counts, observe
 from bayes_fvc.inference.draws import Constants
-from bayes_fvc.inference.model import FactorSimulator, SampledModel
-from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
+from bayes_fvc.inference.model import SampledModel
+from bayes_fvc.integration.arrays import Array
+from bayes_fvc.integration.count_forms import CorrelatedForm, CountLevels, ShareForm, gamma_shape
 from bayes_fvc.integration.factor import Factor, Named
 from bayes_fvc.integration.priors import Prior
-from bayes_fvc.integration.quadrature import QuadratureFactor
+from bayes_fvc.lazy import Library
+
+pm, pt = Library("pymc"), Library("pytensor.tensor")
 
 _TOTAL, _JOINT = "total", "total and share"
-# Keeps a Beta's parameters above zero at the farthest nodes.
-_LOGIT_LIMIT = 30.0
-
-
-class Preference(CountLevels, QuadratureFactor):
-    """One type's share (`chosen`) of the hesitations that are left (`count`)."""
-
-    is_timed = False
-
-    def default_priors(self) -> dict[str, Prior]:
-        priors = {
-            "preference": Prior("Normal", mu=0.0, sigma=1.5),
-            "preference_speaker_sd": Prior("HalfNormal", sigma=1.0),
-        }
-        if self.recording_level:
-            priors["preference_recording_spread"] = Prior("HalfNormal", sigma=0.4)
-        if self.condition_effects:
-            priors["preference_condition_effect"] = Prior(
-                "ZeroSumNormal", ("condition",), sigma=0.5
-            )
-        return priors
-
-    def columns(self) -> tuple[str, ...]:
-        return ("count", "chosen")
-
-    def speaker_nodes(self, xp: Arrays, theta: Named, grid: Named) -> tuple[Array, Array]:
-        z, log_weight = grid.speaker.normal()
-        return theta.preference + theta.preference_speaker_sd * z, log_weight
-
-    def log_likelihood(self, xp: Arrays, theta: Named, latent: Array, recording: Named) -> Array:
-        chosen, others = recording.chosen, recording.count - recording.chosen
-        logit = self._in_condition(xp, theta, latent)
-        ways = _log_ways(xp, recording)
-        if not self.recording_level:
-            return ways - chosen * xp.softplus(-logit) - others * xp.softplus(logit)
-        concentration = gamma_shape(theta.preference_recording_spread)
-        return (
-            (ways - log_rising(xp, concentration, recording.count))
-            + log_rising(xp, concentration * xp.sigmoid(logit), chosen)
-            + log_rising(xp, concentration * xp.sigmoid(-logit), others)
-        )
-
-    def log_split_constant(self, rows: Named) -> np.ndarray:
-        return _log_ways(NUMPY, rows)
-
-    def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
-        logit = rng.normal(theta.preference, theta.preference_speaker_sd, len(design.speakers))
-        return self.simulate_rows(rng, theta, design, logit, design.values[:, 0])
-
-    def simulate_rows(
-        self,
-        rng: np.random.Generator,
-        theta: Named,
-        design: Recordings,
-        speaker_logit: np.ndarray,
-        count: np.ndarray,
-    ) -> np.ndarray:
-        """Draw how many of `count` are of this type, for speakers with these logits."""
-        logit = self._in_condition(NUMPY, theta, speaker_logit[design.speaker_index])
-        share = NUMPY.sigmoid(logit)
-        if self.recording_level:
-            concentration = gamma_shape(theta.preference_recording_spread)
-            share = rng.beta(concentration * share, concentration * NUMPY.sigmoid(-logit))
-        return rng.binomial(count.astype(int), share[design.row_recording])
-
-    def _in_condition(self, xp: Arrays, theta: Named, logit: Array) -> Array:
-        shift = theta.preference_condition_effect if self.condition_effects else 0.0
-        return xp.clip(logit, -_LOGIT_LIMIT, _LOGIT_LIMIT) + shift
-
-
-class RateAndPreference(CountLevels, QuadratureFactor):
-    """The total and one type's share, correlated across speakers."""
-
-    def default_priors(self) -> dict[str, Prior]:
-        rate, share = self._parts()
-        correlation = Prior("TruncatedNormal", mu=0.0, sigma=0.5, lower=-0.9, upper=0.9)
-        return rate.default_priors() | share.default_priors() | {"correlation": correlation}
-
-    def columns(self) -> tuple[str, ...]:
-        return ("count", "chosen")
-
-    def axes(self) -> tuple[str, ...]:
-        speaker, *inner = self._parts()[0].axes()
-        return (speaker, "preference", *inner)
-
-    def speaker_nodes(self, xp: Arrays, theta: Named, grid: Named) -> tuple[Array, Array]:
-        # The correlation sits in the weights, so each likelihood is evaluated on one axis only.
-        first, second, rho = grid.speaker.z, grid.preference.z, theta.correlation
-        log_weight = -0.5 * (first**2 + (second - rho * first) ** 2 / (1 - rho**2))
-        both = (grid.speaker.position, grid.preference.position)
-        latent = self._latent(xp, theta, first, second)
-        return latent, log_weight - xp.logsumexp(log_weight, axis=both, keepdims=True)
-
-    def log_likelihood(self, xp: Arrays, theta: Named, latent: Array, recording: Named) -> Array:
-        rate, share = self._parts()
-        log_rate, logit = latent
-        of_total = rate.log_likelihood(xp, theta, log_rate, recording)
-        return of_total + share.log_likelihood(xp, theta, logit, recording)
-
-    def log_split_constant(self, rows: Named) -> np.ndarray:
-        rate, share = self._parts()
-        return rate.log_split_constant(rows) + share.log_split_constant(rows)
-
-    def log_split_term(self, xp: Arrays, theta: Named, rows: Named) -> Array | None:
-        return self._parts()[0].log_split_term(xp, theta, rows)
-
-    def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
-        rate, share = self._parts()
-        correlation = [[1.0, theta.correlation], [theta.correlation, 1.0]]
-        z = rng.multivariate_normal([0.0, 0.0], correlation, len(design.speakers))
-        log_rate, logit = self._latent(NUMPY, theta, *z.T)
-        count = rate.simulate_rows(rng, theta, design, np.exp(log_rate))
-        return np.column_stack([count, share.simulate_rows(rng, theta, design, logit, count)])
-
-    def _latent(self, xp: Arrays, theta: Named, first: Array, second: Array) -> tuple[Array, Array]:
-        variance = xp.log1p(theta.speaker_cv**2)
-        log_rate = xp.log(theta.rate) - variance / 2 + xp.sqrt(variance) * first
-        return log_rate, theta.preference + theta.preference_speaker_sd * second
-
-    def _parts(self) -> tuple[HierarchicalPoisson, Preference]:
-        return HierarchicalPoisson(**self.options()), Preference(**self.options())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,54 +39,89 @@ class HierarchicalMultinomial(CountLevels, SampledModel):
     correlated: bool = False
 
     def default_priors(self) -> dict[str, Prior]:
-        priors = RateAndPreference(**self._levels()).default_priors()
-        return {
-            name: prior
-            for name, prior in priors.items()
-            if self.correlated or name != "correlation"
+        priors = HierarchicalPoisson(**self._levels()).default_priors() | {
+            "preference": Prior("Normal", mu=0.0, sigma=1.5),
+            "preference_speaker_sd": Prior("HalfNormal", sigma=1.0),
         }
+        if self.recording_level:
+            priors["preference_recording_spread"] = Prior("HalfNormal", sigma=0.4)
+        if self.condition_effects:
+            priors["preference_condition_effect"] = Prior("ZeroSumNormal", "condition", sigma=0.5)
+        if self.correlated:
+            priors["correlation"] = Prior(
+                "TruncatedNormal", mu=0.0, sigma=0.5, lower=-0.9, upper=0.9
+            )
+        return priors
+
+    def declare(self, data: ModelData) -> Any:
+        *leading, last = self._types(data.features)
+        words = [SPEECH_RATE] if SPEECH_RATE in data.features else []
+        coords = data.coords | {"counted": [_TOTAL, *words], "type": leading}
+        with pm.Model(coords=coords) as model:
+            theta = self.population(data)  # the priors above, for each rate and each share
+            rate, z = self._declare_speakers(theta, with_words=bool(words))
+            expected = expected_counts(self, data, theta, rate, "counted")
+
+            logit = theta.preference + theta.preference_speaker_sd * z
+            pm.Deterministic("speaker_share", pt.sigmoid(logit), dims=("speaker", "type"))
+            logit = logit[data.speaker_of_recording]
+            if self.condition_effects:
+                effect = pt.atleast_2d(theta.preference_condition_effect)
+                logit += effect.T[data.condition_of_recording]
+            share = pt.sigmoid(logit)
+            if self.recording_level:
+                size = gamma_shape(theta.preference_recording_spread)
+                alpha, beta = size * share, size * pt.sigmoid(-logit)
+                share = pm.Beta("recording_share", alpha, beta, dims=("recording", "type"))
+
+            # A Poisson total that is divided at random gives independent Poisson counts.
+            left = expected[:, 0]
+            for column, feature in enumerate(leading):
+                taken = share[data.recording_of_row, column]
+                observe(data, feature, left * taken)
+                left *= 1 - taken
+            observe(data, last, left)
+            if words:
+                observe(data, SPEECH_RATE, expected[:, 1])
+        return model
+
+    def _declare_speakers(self, theta: Named, with_words: bool) -> tuple[Array, Array]:
+        """Return each speaker's rates, and their preferences as standard normal values."""
+        mean, cv = pt.atleast_1d(theta.rate), pt.atleast_1d(theta.speaker_cv)
+        shape, dims = gamma_shape(cv), ("speaker", "counted")
+        z = pm.Normal("preference_z", dims=("speaker", "type"))
+        if not self.correlated:
+            return pm.Gamma("speaker_rate", shape, shape / mean, dims=dims), z
+        rho, sd = theta.correlation, pt.sqrt(pt.log1p(cv[0] ** 2))
+        rate_z = pm.Normal("rate_z", rho * z[:, 0], pt.sqrt(1 - rho**2), dims="speaker")
+        rates = [mean[0] * pt.exp(sd * rate_z - sd**2 / 2)]
+        if with_words:
+            rates.append(pm.Gamma("word_rate", shape[1], shape[1] / mean[1], dims="speaker"))
+        return pm.Deterministic("speaker_rate", pt.stack(rates, axis=1), dims=dims), z
 
     def factors(self, features: tuple[str, ...]) -> dict[str, Factor]:
-        types = self._types(features)
-        rate = self._factor(HierarchicalPoisson)
-        factors = {_JOINT: self._factor(RateAndPreference)}
-        if not self.correlated:
-            factors = {
-                _TOTAL: rate,
-                **{_share(each): self._factor(Preference) for each in types[:-1]},
-            }
+        types, levels, priors = self._types(features), self._levels(), self.priors_in_force()
+        of_share = {name: prior for name, prior in priors.items() if name.startswith("preference")}
+        of_rate = {name: priors[name] for name in HierarchicalPoisson(**levels).default_priors()}
+        rate = HierarchicalPoisson(priors=of_rate, **levels)
+        factors: dict[str, Factor] = {_TOTAL: rate}
+        factors |= {f"{each} share": ShareForm(priors=of_share, **levels) for each in types[:-1]}
+        if self.correlated:
+            factors = {_JOINT: CorrelatedForm(priors=priors, **levels)}
         return factors | ({SPEECH_RATE: rate} if SPEECH_RATE in features else {})
 
     def encode(self, recordings: Recordings, constants: Constants) -> dict[str, Recordings]:
         types = self._types(recordings.features)
         counts = recordings.with_features(types).values
         left = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-        views = {_TOTAL: with_columns(recordings, count=left[:, 0])}
+        views = {_TOTAL: replace(recordings, features=("count",), values=left[:, :1])}
         for column, each in enumerate(types[:-1]):
-            views[_share(each)] = with_columns(
-                recordings, count=left[:, column], chosen=counts[:, column]
-            )
-        if self.correlated:
-            views = {_JOINT: views[_share(types[0])]}
+            values = np.column_stack([left[:, column], counts[:, column]])
+            label = _JOINT if self.correlated else f"{each} share"
+            views[label] = replace(recordings, features=("count", "chosen"), values=values)
         if SPEECH_RATE in recordings.features:
             views[SPEECH_RATE] = recordings.with_features((SPEECH_RATE,))
         return views
-
-    def assemble(
-        self, simulate: FactorSimulator, design: Recordings, constants: Constants
-    ) -> np.ndarray:
-        *leading, last = self._types(design.features)
-        if self.correlated:
-            total, chosen = simulate(_JOINT, design).T
-            counts = {leading[0]: chosen, last: total - chosen}
-        else:
-            counts = {last: simulate(_TOTAL, design)}
-            for each in leading:
-                counts[each] = simulate(_share(each), with_columns(design, count=counts[last]))
-                counts[last] = counts[last] - counts[each]
-        if SPEECH_RATE in design.features:
-            counts[SPEECH_RATE] = simulate(SPEECH_RATE, design)
-        return np.column_stack([counts[feature] for feature in design.features])
 
     def _types(self, features: tuple[str, ...]) -> tuple[str, ...]:
         types = tuple(feature for feature in features if feature != SPEECH_RATE)
@@ -223,16 +135,3 @@ class HierarchicalMultinomial(CountLevels, SampledModel):
 
     def _levels(self) -> dict[str, Any]:
         return {name: value for name, value in self.options().items() if name != "correlated"}
-
-    def _factor(self, kind: type[HierarchicalPoisson | Preference | RateAndPreference]) -> Factor:
-        own = kind(**self._levels()).default_priors()
-        priors = {name: prior for name, prior in self.priors.items() if name in own}
-        return kind(priors=priors, **self._levels())
-
-
-def _share(feature: str) -> str:
-    return f"{feature} share"
-
-
-def _log_ways(xp: Arrays, rows: Named) -> Array:
-    return log_rising(xp, rows.count - rows.chosen + 1, rows.chosen) - xp.gammaln(rows.chosen + 1)

@@ -50,10 +50,12 @@ def standardise(values: np.ndarray, constants: Constants) -> np.ndarray:
 
 def restore(standard: np.ndarray, constants: Constants) -> np.ndarray:
     """Reverse `standardise`."""
-    knee = constants["knee"]
-    values = standard @ constants["root"].T + constants["centre"]
-    values[:, knee > 0] = np.sinh(values[:, knee > 0]) * knee[knee > 0]
-    return values
+    return unbend(standard @ constants["root"].T + constants["centre"], constants["knee"])
+
+
+def unbend(bent: np.ndarray, knee: np.ndarray) -> np.ndarray:
+    """Reverse `bend` for (..., feature) values."""
+    return np.where(knee > 0, np.sinh(np.where(knee > 0, bent, 0.0)) * knee, bent)
 
 
 def log_jacobian(values: np.ndarray, constants: Constants) -> np.ndarray:

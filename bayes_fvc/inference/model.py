@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,12 +13,12 @@ import xarray as xr
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.inference import storage
+from bayes_fvc.inference.declared import DeclaredModel
 from bayes_fvc.inference.draws import CHAINS, Constants, FactorFit
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.integration.factor import Factor, coordinates
-from bayes_fvc.integration.priors import NO_OPTION, WithPriors
+from bayes_fvc.integration.priors import NO_OPTION
 from bayes_fvc.progress import track
-from bayes_fvc.scoring import Model
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.problem import Problem
@@ -27,13 +26,11 @@ if TYPE_CHECKING:
 MIN_SPEAKERS = 5
 # Fewer draws in all cannot pass the diagnostics, and more would not fit in memory.
 _FEWEST_DRAWS, _MOST_DRAWS = 500, 100_000
-# Draws the values of one factor, by its label, for a design.
-type FactorSimulator = Callable[[str, Recordings], np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampledModel(WithPriors, Model):
-    """A model whose features divide among independent factors, each sampled with NUTS."""
+class SampledModel(DeclaredModel):
+    """A hierarchical model, each of whose factors is sampled with NUTS."""
 
     has_posterior = True
     draws: int = field(default=500, metadata=NO_OPTION)  # in each chain
@@ -57,36 +54,6 @@ class SampledModel(WithPriors, Model):
         options = [f"  {name} = {value}" for name, value in self.options().items()]
         priors = [f"  {name} ~ {prior!r}" for name, prior in self.priors_in_force().items()]
         return "\n".join([self.name, *options, *priors])
-
-    @abstractmethod
-    def factors(self, features: tuple[str, ...]) -> dict[str, Factor]:
-        """Return the independent factors, by label."""
-
-    @abstractmethod
-    def encode(self, recordings: Recordings, constants: Constants) -> dict[str, Recordings]:
-        """Return each factor's view of the recordings: the values that it models."""
-
-    def assemble(
-        self, simulate: FactorSimulator, design: Recordings, constants: Constants
-    ) -> np.ndarray:
-        """Simulate every factor, and turn the results into (row, feature) values."""
-        raise NotImplementedError
-
-    def constants(self, reference: Recordings) -> Constants:
-        """Return what `encode` must hold fixed."""
-        return {}
-
-    def neutral_constants(self, design: Recordings) -> Constants:
-        """Return constants under which `encode` rescales nothing, for simulation from priors."""
-        return {}
-
-    def margins(self, reference: Recordings, constants: Constants) -> dict[str, Factor]:
-        """Return a factor that sees each feature alone, if the features share one factor."""
-        return {}
-
-    def log_jacobian(self, recordings: Recordings, constants: Constants) -> np.ndarray:
-        """Return each row's log Jacobian of `encode`, which puts densities on the table's scale."""
-        return np.zeros(len(recordings.values))
 
     def settings(self) -> dict[str, Any]:
         sampling = self._changed({"draws": self.draws, "chains": self.chains})
@@ -149,7 +116,7 @@ class SampledModel(WithPriors, Model):
 
         problem, (main, refits) = self.problem(label, factor, view), seed.spawn(2)
         start = problem.approximate()
-        draws = sample(problem, main, self.draws, start=start)
+        draws = sample(problem, main, self.draws, start=start, chains=self.chains)
         return FactorFit(draws, refits_for(problem, start, draws, refits) if leave_out else ())
 
     def problem(self, label: str, factor: Factor, view: Recordings) -> Problem:

@@ -9,45 +9,51 @@ import numpy as np
 import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.inference.draws import CHAINS, Constants, Draws, FactorFit, Refit
+from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
 from bayes_fvc.integration.factor import Theta, flatten, unflatten
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.fitted import SampledFit
     from bayes_fvc.inference.model import SampledModel
 
-_SAMPLE = ("chain", "draw")
+SAMPLE = ("chain", "draw")
 
 
 def to_tree(fit: SampledFit) -> xr.DataTree:
     """Return the groups that ArviZ reads, and `factors`, `constants` and any `refits_N`."""
-    draws = [each.draws for each in fit.fits.values()]
-    sample = {"chain": np.arange(CHAINS), "draw": np.arange(len(draws[0].log_prior) // CHAINS)}
+    draws, chains = [each.draws for each in fit.fits.values()], fit.model.chains
+    sample = {"chain": np.arange(chains), "draw": np.arange(len(draws[0].log_prior) // chains)}
     speakers, factors = {"speaker": fit.reference.speakers}, {"factor": list(fit.fits)}
-    stats = {
-        name: ((*_SAMPLE, "factor"), _stacked([each.stats[name] for each in draws]))
-        for name in draws[0].stats
+
+    def by_chain(values: np.ndarray, *dims: str) -> xr.Variable:
+        return xr.Variable((*SAMPLE, *dims), values.reshape(chains, -1, *values.shape[1:]))
+
+    def by_factor(arrays: list[np.ndarray], *dims: str) -> xr.Variable:
+        return by_chain(np.stack(arrays, axis=-1), *dims, "factor")
+
+    stats = {name: by_factor([each.stats[name] for each in draws]) for name in draws[0].stats}
+    # ArviZ takes one of each for the whole model. The factors are independent, so energies add.
+    stats["factor_energy"] = stats["energy"]
+    stats |= {
+        "energy": stats["energy"].sum("factor"),
+        "diverging": stats["diverging"].any("factor"),
     }
-    stats["diverging"] = (_SAMPLE, stats["diverging"][1].any(axis=-1))  # type: ignore[assignment]
-    total = np.sum(list(fit.log_likelihood().values()), axis=0)
-    by_factor = {
-        "log_likelihood": (
-            (*_SAMPLE, "speaker", "factor"),
-            _stacked([each.log_likelihood for each in draws]),
-        ),
-        "log_prior": ((*_SAMPLE, "factor"), _stacked([each.log_prior for each in draws])),
+    log_likelihood = by_chain(np.sum(list(fit.log_likelihood().values()), axis=0), "speaker")
+    densities = {
+        "log_likelihood": by_factor([each.log_likelihood for each in draws], "speaker"),
+        "log_prior": by_factor([each.log_prior for each in draws]),
+    }
+    posterior = {
+        name: xr.DataArray(by_chain(each.to_numpy(), *map(str, each.dims[1:])), each.coords)
+        for name, each in fit.posterior().items()
     }
     notes = {"diagnostics": [each.diagnostics for each in draws], "leave_out": fit.can_leave_out}
     groups = {
-        "posterior": _posterior(fit).assign_coords(sample),
+        "posterior": xr.Dataset(posterior, sample),
         "sample_stats": xr.Dataset(stats, sample | factors),
-        "log_likelihood": xr.Dataset(
-            {"reference": ((*_SAMPLE, "speaker"), _by_chain(total))}, sample | speakers
-        ),
-        "log_prior": xr.Dataset(
-            {"parameters": (_SAMPLE, by_factor["log_prior"][1].sum(axis=-1))}, sample
-        ),
-        "factors": xr.Dataset(by_factor, speakers | factors, {"json": json.dumps(notes)}),
+        "log_likelihood": xr.Dataset({"reference": log_likelihood}, sample | speakers),
+        "log_prior": xr.Dataset({"parameters": densities["log_prior"].sum("factor")}, sample),
+        "factors": xr.Dataset(densities, speakers | factors, {"json": json.dumps(notes)}),
         "constants": xr.Dataset(
             {
                 name: ([f"{name}_{axis}" for axis in range(value.ndim)], value)
@@ -75,10 +81,12 @@ def from_tree(
             shape = (len(log_prior), *map(len, coords.values()))
             theta[name] = np.zeros(shape)
             if name in posterior:
-                others = set(posterior[name].dims) - {*_SAMPLE, *coords}
+                others = set(posterior[name].dims) - {*SAMPLE, *coords}
                 chosen = posterior[name].sel(dict.fromkeys(others, label))
                 theta[name] = np.ascontiguousarray(chosen.to_numpy().reshape(shape))
         stats = tree["sample_stats"].to_dataset().sel(factor=label)
+        if "factor_energy" in stats:
+            stats = stats.drop_vars("energy").rename(factor_energy="energy")
         draws = Draws(
             theta,
             by_factor["log_likelihood"].to_numpy().reshape(len(log_prior), -1),
@@ -90,29 +98,6 @@ def from_tree(
         refits = _refits(tree[group].to_dataset(), theta) if group in tree.children else ()
         fits[label] = FactorFit(draws, refits)
     return constants, fits, notes["leave_out"]
-
-
-def _posterior(fit: SampledFit) -> xr.Dataset:
-    factors = fit.model.factors(fit.reference.features)
-    views = fit.model.encode(fit.reference, fit.constants)
-    owners: dict[str, list[str]] = {}
-    for label, each in fit.fits.items():
-        for name in each.draws.theta:
-            owners.setdefault(name, []).append(label)
-    variables, dim_of = {}, {fit.reference.features: "feature"}
-    for name, labels in owners.items():
-        values = _stacked([fit.fits[label].draws.theta[name] for label in labels])
-        if not values.any():  # the effect of the only condition, which has no R-hat
-            continue
-        labelled = dict(factors[labels[0]].parameters(views[labels[0]])[name])
-        dims = tuple(labelled)
-        across = dim_of.setdefault(tuple(labels), f"{name}_factor")
-        if len(fit.fits) == 1:
-            variables[name] = xr.DataArray(values[..., 0], labelled, (*_SAMPLE, *dims))
-        else:
-            labelled[across] = labels
-            variables[name] = xr.DataArray(values, labelled, (*_SAMPLE, *dims, across))
-    return xr.Dataset(variables)
 
 
 def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
@@ -161,11 +146,3 @@ def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:
             strict=True,
         )
     )
-
-
-def _by_chain(values: np.ndarray) -> np.ndarray:
-    return values.reshape(CHAINS, len(values) // CHAINS, *values.shape[1:])
-
-
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    return _by_chain(np.stack(arrays, axis=-1))

@@ -71,12 +71,16 @@ class Factor(WithPriors):
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:
         """Prepare to score pairs."""
 
-    @abstractmethod
     def simulate(self, rng: np.random.Generator, theta: Named, design: Recordings) -> np.ndarray:
-        """Draw the values of `design`'s rows under one `theta`.
+        """Draw the values of `design`'s rows under one `theta`, for a model with no declaration.
 
         A parameter with a value for each condition arrives with one for each recording.
         """
+        raise RefusalError("This model has nothing to draw from. Give it a `declare` method.")
+
+    def speaker_values(self, theta: Theta, data: Data, rng: np.random.Generator) -> Theta:
+        """Draw each sample's own values given its rows, once a draw, as (draw, sample, ...)."""
+        raise RefusalError("This model gives only its density, and no values for a speaker.")
 
     def grid(
         self,
@@ -114,8 +118,8 @@ def condition_index(recordings: Recordings, conditions: Sequence[str]) -> np.nda
     return np.searchsorted(np.array(conditions), recordings.condition)
 
 
-def take_draws(theta: Theta, draws: slice | np.ndarray) -> Theta:
-    """Keep some of the draws."""
+def take_draws(theta: Theta, draws: int | np.integer | slice | np.ndarray) -> Theta:
+    """Keep some of the draws, or one without its axis."""
     return {name: values[draws] for name, values in theta.items()}
 
 

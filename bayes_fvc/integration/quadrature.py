@@ -23,11 +23,14 @@ from bayes_fvc.integration.factor import (
     Theta,
     condition_index,
     count_draws,
+    outer_draws,
+    take_draws,
 )
 from bayes_fvc.integration.grid import Axis, refine, starting_nodes
 from bayes_fvc.threads import blocks
 
 _DISTINCT = ("totals", "minutes", "condition")
+_VALUE_TOLERANCE, _DRAWS_A_SHIFT = 0.003, 8
 
 
 class QuadratureFactor(Factor):
@@ -55,9 +58,16 @@ class QuadratureFactor(Factor):
         `recording` has the totals by column name, `minutes` and `grid`.
         """
 
-    @abstractmethod
+    def named_latent(self, latent: Array) -> Theta:
+        """Return the speaker's latent value as users would see it, under its name."""
+        return {"speaker_value": latent}
+
     def log_split_constant(self, rows: Named) -> np.ndarray:
-        """Return f, where a total's split over periods has log probability sum(f) - f(total)."""
+        """Return f, where a total's split over periods has log probability sum(f) - f(total).
+
+        By default, the total falls on the periods in proportion to their length.
+        """
+        return rows.count * np.log(rows.minutes) - NUMPY.gammaln(rows.count + 1)
 
     def log_split_term(self, xp: Arrays, theta: Named, rows: Named) -> Array | None:
         """Return the part of that f which depends on `theta`, if there is one."""
@@ -133,12 +143,33 @@ class QuadratureFactor(Factor):
         nodes = [len(data[f"{axis}_nodes"]) for axis in self.axes() if axis != "recording"]
         return len(data["which"]) * int(np.prod(nodes)) + len(data["which_row"])
 
-    def _on_nodes(self, xp: Arrays, theta: Theta, data: Data) -> tuple[Array, Array]:
+    def speaker_values(self, theta: Theta, data: Data, rng: np.random.Generator) -> Theta:
+        grid, found = self.grid(outer_draws(theta), [data], None, _VALUE_TOLERANCE), []
+        for start in range(0, count_draws(theta), _DRAWS_A_SHIFT):
+            some = take_draws(theta, slice(start, start + _DRAWS_A_SHIFT))
+            # Shifted at random, so that the values fall between the nodes as often as they should.
+            shifted = data | {name: z + rng.random() * (z[1] - z[0]) for name, z in grid.items()}
+            log_posterior = np.add(*self._on_nodes(NUMPY, some, shifted))
+            flat = (*log_posterior.shape[:2], -1)
+            noisy = log_posterior + rng.gumbel(size=log_posterior.shape)
+            chosen = noisy.reshape(flat).argmax(axis=2, keepdims=True)
+            _, latent, _ = self._nodes(NUMPY, some, shifted)
+            named = self.named_latent(latent)
+            for name, values in named.items():
+                at_nodes = np.broadcast_to(values, noisy.shape).reshape(flat)
+                named[name] = np.take_along_axis(at_nodes, chosen, axis=2)[..., 0].T
+            found.append(named)
+        return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+
+    def _nodes(self, xp: Arrays, theta: Theta, data: Data) -> tuple[Named, Array, Array]:
         grid = SimpleNamespace()
         for position, axis in enumerate(self.axes(), start=2):
             shape = [slice(None) if each == position else None for each in range(self._ndim())]
             setattr(grid, axis, Axis(xp, data[f"{axis}_nodes"][tuple(shape)], position))
-        latent, log_weight = self.speaker_nodes(xp, self._shaped(xp, theta, None), grid)
+        return grid, *self.speaker_nodes(xp, self._shaped(xp, theta, None), grid)
+
+    def _on_nodes(self, xp: Arrays, theta: Theta, data: Data) -> tuple[Array, Array]:
+        grid, latent, log_weight = self._nodes(xp, theta, data)
 
         def of_distinct(block: slice) -> Array:
             recording = self._named(data["totals"][block], data["minutes"][block], self._ndim() - 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_fvc.data.model_data import observed_dataset
 from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -26,6 +27,8 @@ from bayes_fvc.systems.specs import ModelLike, Spec, rebuild, resolve
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.fitted import SampledFit
+
+_PREDICTIVE_CORPORA = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,11 +54,23 @@ class System:
         diagnostics = [fit.diagnostics() for fit in self.fits]
         return plain(self.about | {"settings": self.settings, "diagnostics": diagnostics})
 
-    def to_xarray(self) -> xr.DataTree:
-        """Return the tree that `save` writes and ArviZ reads. A fusion has a `part_N` for each."""
-        trees = [fit.to_tree() for fit in self.fits]
-        for tree, part in zip(trees, self.corpus, strict=True):
-            tree["reference"] = xr.DataTree(part.to_dataset())
+    def to_xarray(self, predictive: bool | int = False, seed: int = 0) -> xr.DataTree:
+        """Return the tree that `save` writes and ArviZ reads. A fusion has a `part_N` for each.
+
+        With `predictive`, each hierarchical part also has prior and posterior predictive groups,
+        of that many corpora of new speakers. True asks for 200.
+        """
+        trees, rng = [fit.to_tree() for fit in self.fits], np.random.default_rng(seed)
+        for tree, part, fit in zip(trees, self.corpus, self.fits, strict=True):
+            tree["reference"] = part.to_dataset()
+            tree["observed_data"] = observed_dataset(fit.reference, fit.reference.values)
+        if predictive:
+            corpora = _PREDICTIVE_CORPORA if predictive is True else predictive
+            if corpora < 1:
+                raise RefusalError(f"`predictive` is a number of corpora, and cannot be {corpora}.")
+            for number, sampled in self._hierarchical("A predictive group").items():
+                for name, group in sampled.predictive(corpora, rng).items():
+                    trees[number - 1][name] = group
         by_part = {f"part_{number}": tree for number, tree in enumerate(trees, start=1)}
         whole = trees[0] if len(trees) == 1 else xr.DataTree(children=by_part)
         return stamped(whole, "system", self.about | {"settings": self.settings})
@@ -71,6 +86,32 @@ class System:
         design = self.fits[0].reference if like is None else like
         return self.fits[0].simulate(design, np.random.default_rng(seed)).to_frame()
 
+    def pymc_model(self, part: int | None = None) -> Any:
+        """Return the generative `pm.Model`, with the reference as its observed data.
+
+        A fusion has one for each hierarchical `part`, numbered from 1.
+        """
+        fits = self._hierarchical("A PyMC model")
+        if part is None and len(fits) == 1:
+            (part,) = fits
+        if part not in fits:
+            choices = " or ".join(f"part={number}" for number in fits)
+            raise RefusalError(f"Choose a hierarchical part of {self.spec.name} with {choices}.")
+        return fits[part].pymc_model()
+
+    @cached_property
+    def speakers(self) -> pd.DataFrame:
+        """Each reference speaker's estimated values in the table's units, with 95% intervals."""
+        rng, tables = np.random.default_rng(self.settings.seed), []
+        for part, fit in self._hierarchical("An estimate for each speaker").items():
+            for (quantity, feature), draws in fit.speaker_draws(rng).items():
+                lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+                names = {"speaker": fit.reference.speakers, "part": part, "feature": feature}
+                figures = {"mean": draws.mean(axis=0), "lower": lower, "upper": upper}
+                tables.append(pd.DataFrame(names | {"quantity": quantity} | figures))
+        table = pd.concat(tables).sort_values("speaker", kind="stable", ignore_index=True)
+        return table if len(self.fits) > 1 else table.drop(columns="part")
+
     def sampled(self, purpose: str) -> list[SampledFit]:
         """Return the fits, if every one has a posterior."""
         if not all(model.has_posterior for model in self.spec.models):
@@ -79,6 +120,16 @@ class System:
                 "Use hierarchical models."
             )
         return cast("list[SampledFit]", list(self.fits))
+
+    def _hierarchical(self, purpose: str) -> dict[int, SampledFit]:
+        """Return the fits that have a posterior, by their part's number."""
+        parts = enumerate(zip(self.spec.models, self.fits, strict=True), start=1)
+        found = {part: fit for part, (model, fit) in parts if model.has_posterior}
+        if not found:
+            raise RefusalError(
+                f"{purpose} needs a hierarchical model, and {self.spec.name} has none."
+            )
+        return cast("dict[int, SampledFit]", found)
 
 
 @takes_options

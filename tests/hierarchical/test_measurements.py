@@ -10,7 +10,6 @@ import bayes_fvc as fvc
 from bayes_fvc.hierarchical import standardise
 from bayes_fvc.inference.problem import Omission
 from bayes_fvc.integration.arrays import NUMPY
-from bayes_fvc.systems.simulate import choose_parameters
 
 MODEL = fvc.HierarchicalLtf0()
 CONDITIONS = ("a", "b")
@@ -23,7 +22,7 @@ def ragged(size, seed):
     design = fvc.design(
         "measurements", features, 3, 2, rows, rng.uniform(0.3, 2, rows.sum()), CONDITIONS
     )
-    theta = choose_parameters(MODEL, design, {}, rng)["measurements"]
+    theta = MODEL.choose_parameters(design, {}, rng)["measurements"]
     return replace(design, values=rng.normal(size=design.values.shape)), theta
 
 

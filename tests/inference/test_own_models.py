@@ -8,7 +8,6 @@ import pytest
 import bayes_fvc as fvc
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.kernel_ops import MoveRows
-from bayes_fvc.systems.simulate import choose_parameters
 
 
 def corpus(kind, features):
@@ -31,7 +30,7 @@ def with_levels(**changes):
 def test_a_constant_level_serves_every_draw(constant):
     model, recordings = with_levels(**constant), corpus("measurements", ["x", "y"])
     rng = np.random.default_rng(1)
-    draws = [choose_parameters(model, recordings, {}, rng)["measurements"] for _ in range(3)]
+    draws = [model.choose_parameters(recordings, {}, rng)["measurements"] for _ in range(3)]
     theta = {name: np.array([each[name] for each in draws]) for name in draws[0]}
     data = model.observe(recordings, recordings.conditions)
     singly = [

@@ -32,7 +32,8 @@ def test_saving_a_system_again_loses_nothing(name, tmp_path):
     before, after = map(xr.load_datatree, (STORED / name / "system.nc", tmp_path / "again.nc"))
     for node in before.subtree:
         for variable, values in node.to_dataset().items():
-            kept = after[node.path][variable].transpose(*values.dims)
+            name = "factor_energy" if variable == "energy" else variable
+            kept = after[node.path][name].transpose(*values.dims)
             xr.testing.assert_allclose(kept, values)
     assert after.attrs["metadata"] == before.attrs["metadata"]
 

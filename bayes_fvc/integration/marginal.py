@@ -1,4 +1,4 @@
-"""The base of count models that give m directly. Each pair is then scored on its own, slowly."""
+"""Factors of counts that give m directly. Each pair is then scored on its own, slowly."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -7,13 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.hierarchical.counts import EachFeatureAlone
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
-from bayes_fvc.integration.factor import Data, Named, Pairing, Theta, condition_index
+from bayes_fvc.integration.factor import Data, Factor, Named, Pairing, Theta, condition_index
 
 
-class MarginalCountModel(EachFeatureAlone):
-    """Extend this with `default_priors`, `log_density` and `simulate`."""
+class MarginalFactor(Factor):
+    """A model of counts, given as the density of a speaker's rows."""
 
     @abstractmethod
     def log_density(self, xp: Arrays, theta: Named, rows: Named) -> Array:
@@ -47,9 +46,7 @@ class MarginalCountModel(EachFeatureAlone):
 class _MergedPairing(Pairing):
     """Treats each pair as one speaker who has the recordings of both."""
 
-    def __init__(
-        self, model: MarginalCountModel, theta: Theta, known: Data, questioned: Data
-    ) -> None:
+    def __init__(self, model: MarginalFactor, theta: Theta, known: Data, questioned: Data) -> None:
         self._model, self._theta, self._sides = model, theta, (known, questioned)
         self.known, self.questioned = (
             model.log_marginal(NUMPY, theta, side) for side in self._sides
