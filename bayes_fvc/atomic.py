@@ -12,14 +12,6 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path, and put that file in place of `path` if the block succeeds."""
-    target = Path(path)
-    with replacing_together(target.parent, [target.name]) as scratch:
-        yield scratch / target.name
-
-
-@contextmanager
 def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     """Yield a scratch folder in which to write `names`, and then move all or none into `folder`."""
     # A link keeps pointing at its file, and a rename cannot leave that file's disk.

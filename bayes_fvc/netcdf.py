@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_fvc.atomic import replacing
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import digest, to_json
 
@@ -22,9 +21,8 @@ def stamped(tree: xr.DataTree, content: str, metadata: dict[str, Any]) -> xr.Dat
 
 
 def save_tree(tree: xr.DataTree, path: str | Path) -> None:
-    """Write a stamped tree atomically."""
-    with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
+    """Write a stamped tree, to a path that an `Output` gave."""
+    tree.to_netcdf(path, engine="h5netcdf")
 
 
 def content_of(path: Path) -> object:

@@ -13,8 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from bayes_fvc.atomic import replacing
-
 _PACKAGES = ("bayes-fvc", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba")
 
 
@@ -71,9 +69,8 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def save_json(value: Any, path: Path) -> None:
-    """Write strict JSON atomically."""
-    with replacing(path) as scratch:
-        scratch.write_text(to_json(value, indent=2), encoding="utf-8", errors="replace")
+    """Write strict JSON, to a path that an `Output` gave."""
+    path.write_text(to_json(value, indent=2), encoding="utf-8", errors="replace")
 
 
 def digest(arrays: Iterable[np.ndarray]) -> str:

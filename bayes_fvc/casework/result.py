@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from bayes_fvc import report
 from bayes_fvc.casework.wording import log10_decimals
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.outputs import CASE, TRIALS, Output, case_folder
@@ -71,13 +72,11 @@ class Case:
 
         Without `overwrite`, only an earlier report on this same case is replaced.
         """
-        from bayes_fvc.report.case import save_case_report
-
         with output_of(self.summary, folder, overwrite).writing() as scratch:
             save_json(self.summary, scratch / CASE)
             write_frame(trial_frame(self.trials), scratch / TRIALS)
             decimals = log10_decimals(self.summary["unbounded_interval"])
-            save_case_report(self.summary, self.trials, decimals, scratch)
+            report.case.save_case_report(self.summary, self.trials, decimals, scratch)
 
 
 def output_of(summary: Mapping[str, Any] | None, folder: str | Path, overwrite: bool) -> Output:

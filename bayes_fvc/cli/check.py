@@ -31,9 +31,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    names = ("features", "costs", "output", "overwrite", *options.CORPUS)
-    result = fvc.check(args.tables, args.model, **options.given(args, *names))
-    printing.print_result(result, _print, args)
+    printing.print_result(fvc.check(**options.given(args)), _print, args)
 
 
 def _print(result: fvc.Checks) -> None:

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
 
 
@@ -44,12 +45,4 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.casework.compare import compare
-
-    speakers = [
-        f"{side}_{what}" for side in ("known", "questioned") for what in ("tier", "channel")
-    ]
-    stated = ("population", "verbatim", "scores")
-    names = ("output", "overwrite", "model", "calibration", *stated, *speakers, *options.SIDES)
-    case = compare(args.system, args.known, args.questioned, **options.given(args, *names))
-    printing.print_result(case, printing.print_case, args)
+    printing.print_result(fvc.compare(**options.given(args)), printing.print_case, args)

@@ -18,7 +18,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    result = fvc.demo(args.output, **options.given(args, "overwrite"))
+    result = fvc.demo(**options.given(args))
     if args.json:
         printing.print_json(result.validation.to_dict() | {"case": result.case.to_dict()})
         return

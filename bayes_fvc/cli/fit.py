@@ -3,7 +3,13 @@
 import argparse
 from typing import Any
 
+import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
+from bayes_fvc.lazy import Library
+
+outliers = Library("bayes_fvc.data.outliers")
+outputs = Library("bayes_fvc.outputs")
+selection = Library("bayes_fvc.data.selection")
 
 
 def add_parser(commands: Any) -> None:
@@ -17,15 +23,9 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bayes_fvc.data.outliers import Outlier
-    from bayes_fvc.data.selection import LeftOut
-    from bayes_fvc.outputs import netcdf_file
-    from bayes_fvc.systems.system import fit
-
     inputs = [*args.tables, *options.model_files(args.model)]
-    netcdf_file(args.output, "system", args.overwrite).check(inputs)
-    names = ("features", "population", *options.CORPUS)
-    system = fit(args.tables, args.model, **options.given(args, *names))
+    outputs.netcdf_file(args.output, "system", args.overwrite).check(inputs)
+    system = fvc.fit(**options.given(args, "output", "overwrite"))
     system.save(args.output, overwrite=args.overwrite)
     about = system.to_dict()
     if args.json:
@@ -42,6 +42,6 @@ def run(args: argparse.Namespace) -> None:
         for each in about["diagnostics"]
         if "max_rhat" in each
     ]
-    left_out = [LeftOut(**each) for each in about["left_out"]]
-    outliers = [Outlier(**each) for each in about["outliers"]]
-    printing.print_notes([*sampled, *map(str, [*left_out, *outliers])])
+    left_out = [selection.LeftOut(**each) for each in about["left_out"]]
+    left_out += [outliers.Outlier(**each) for each in about["outliers"]]
+    printing.print_notes([*sampled, *map(str, left_out)])

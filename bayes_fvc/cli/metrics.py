@@ -32,7 +32,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    result = fvc.metrics(args.scores, args.other, **options.given(args))
+    result = fvc.metrics(**options.given(args))
     if args.json:
         printing.print_json(result)
         return

@@ -11,9 +11,8 @@ MODEL_HELP = (
     "poisson-gamma, mvkd, two-level-normal, hierarchical-poisson, hierarchical-multinomial, "
     "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse"
 )
-SIDES = ("known_condition", "questioned_condition", "known_seconds", "questioned_seconds")
-# What `add_corpus` adds, but for the tables and the features.
-CORPUS = ("where", "seconds", "calibration", *SIDES)
+# These say how a command runs. Every other option is named as its function's argument is.
+_RUNNING = ("run", "json", "jobs", "scheduler")
 
 
 def add_command(
@@ -106,11 +105,11 @@ def add_sides(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    """Return these options, the seed and the column names, as keyword arguments, if given."""
-    values = {name: getattr(args, name) for name in (*names, "seed")}
-    values["columns"] = column_names(getattr(args, "columns", None))
-    return {name: value for name, value in values.items() if value is not None}
+def given(args: argparse.Namespace, *but: str) -> dict[str, Any]:
+    """Return the options that were given, `but` some, as keyword arguments."""
+    values = vars(args) | {"columns": column_names(getattr(args, "columns", None))}
+    kept = values.keys() - {*_RUNNING, *but}
+    return {name: values[name] for name in kept if values[name] is not None}
 
 
 def column_names(listed: list[str] | None) -> dict[str, str] | None:

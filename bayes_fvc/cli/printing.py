@@ -6,19 +6,18 @@ import argparse
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from bayes_fvc.casework.result import Case
-    from bayes_fvc.studies.results import Validation
+import bayes_fvc as fvc
+from bayes_fvc.lazy import Library
+
+provenance = Library("bayes_fvc.provenance")
 
 _WIDTH = 100
 
 
 def print_json(value: Any) -> None:
-    from bayes_fvc.provenance import to_json
-
-    print(to_json(value, indent=2))
+    print(provenance.to_json(value, indent=2))
 
 
 def print_result(result: Any, as_text: Callable[[Any], None], args: argparse.Namespace) -> None:
@@ -58,7 +57,7 @@ def span(limits: Sequence[float | None] | None, form: str = ".3f") -> str:
     return " to ".join(number(limit, form) for limit in limits) if limits else "-"
 
 
-def print_validation(result: Validation) -> None:
+def print_validation(result: fvc.Validation) -> None:
     header = [
         "system",
         "Cllr",
@@ -101,7 +100,7 @@ def print_validation(result: Validation) -> None:
     )
 
 
-def print_case(case: Case) -> None:
+def print_case(case: fvc.Case) -> None:
     result, validation = case.summary, case.summary["validation"]
     print(textwrap.fill(case.statement, _WIDTH), end="\n\n")
     rows = [

@@ -17,15 +17,13 @@ def add_parser(commands: Any) -> None:
     options.add_models(parser, "give two or more")
     add = parser.add_argument
     options.add_output(parser, "DIR", help="save the results and a report")
-    add("--no-sensitivity", action="store_true", help="skip the test of sensitivity to the priors")
+    skipped = "skip the test of sensitivity to the priors"
+    add("--no-sensitivity", dest="sensitivity", action="store_false", help=skipped)
     options.add_corpus(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    names = ("features", "output", "overwrite", *options.CORPUS)
-    result = fvc.rank(
-        args.tables, args.model, sensitivity=not args.no_sensitivity, **options.given(args, *names)
-    )
+    result = fvc.rank(models=args.model, **options.given(args, "model"))
     printing.print_result(result, _print, args)
 
 

@@ -28,8 +28,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     inputs = [args.system, *args.tables, *options.model_files(args.model)]
     output = outputs.score_table(args.output, args.overwrite).check(inputs)
-    names = ("where", "seconds", "intervals", "model", "calibration", *options.SIDES)
-    frame = fvc.score(args.system, args.tables, **options.given(args, *names))
+    frame = fvc.score(**options.given(args, "output", "overwrite"))
     output.write(lambda path: files.write_frame(frame, path))
     if args.json:
         printing.print_json({"output": args.output, "n_trials": len(frame), **frame.attrs})

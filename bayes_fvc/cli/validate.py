@@ -22,11 +22,5 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    names = ("protocol", "repeats", "pairs", "all_conditions", "intervals", "output", "overwrite")
-    result = fvc.validate(
-        args.tables,
-        args.model,
-        feature_sets=args.features,
-        **options.given(args, *names, *options.CORPUS),
-    )
+    result = fvc.validate(feature_sets=args.features, **options.given(args, "features"))
     printing.print_result(result, printing.print_validation, args)

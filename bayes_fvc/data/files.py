@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as parquet
 
-from bayes_fvc.atomic import replacing
 from bayes_fvc.data.cells import plain, plain_cells
 from bayes_fvc.data.columns import EXTRACTION, ID_COLUMNS
 from bayes_fvc.data.decimals import NUMBER, with_decimal_points
@@ -117,18 +116,17 @@ def check_table_name(path: str | Path) -> None:
 
 
 def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a table atomically, in the format that the suffix names. Text stays text."""
+    """Write a table in the format that the suffix names. Text stays text."""
     check_table_name(path)
     suffix = Path(path).suffix.lower()
     if suffix == ".xlsx" and len(frame) > _SHEET_ROWS:
         raise RefusalError(f"{len(frame):,} rows do not fit on a sheet. Write .csv or .parquet.")
-    with replacing(path) as scratch:
-        if suffix == ".parquet":
-            frame.to_parquet(scratch, index=False)
-        elif suffix == ".xlsx":
-            _write_workbook(frame, scratch)
-        else:
-            _write_delimited(frame, scratch, "," if suffix == ".csv" else "\t")
+    if suffix == ".parquet":
+        frame.to_parquet(path, index=False)
+    elif suffix == ".xlsx":
+        _write_workbook(frame, Path(path))
+    else:
+        _write_delimited(frame, Path(path), "," if suffix == ".csv" else "\t")
 
 
 def first_row(path: Path) -> pd.Series:

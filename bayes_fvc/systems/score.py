@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ import pandas as pd
 from bayes_fvc.data.extremes import Extremes
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.score_tables import ONE_SITTING
-from bayes_fvc.data.selection import Where
 from bayes_fvc.data.table import read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.protocols import raw_scores
@@ -24,6 +24,7 @@ from bayes_fvc.evaluation.trials import (
 from bayes_fvc.systems.calibrating import Calibrator
 from bayes_fvc.systems.corpus import Tables, prepare, sources_by_part
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
+from bayes_fvc.systems.options import Options, settings_among, takes_options
 from bayes_fvc.systems.selections import select_like
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike
@@ -36,21 +37,15 @@ _ONE_SITTING = (
 )
 
 
+@takes_options
 def score(
     system: System | str | Path,
     tables: Tables,
     *,
-    where: Where = None,
     seconds: float | None = None,
-    known_condition: str | None = None,
-    questioned_condition: str | None = None,
-    known_seconds: float | None = None,
-    questioned_seconds: float | None = None,
-    calibration: str | None = None,
     intervals: bool = False,
     model: ModelLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    seed: int | None = None,
+    **options: Unpack[Options],
 ) -> pd.DataFrame:
     """Score every ordered pair of the table's recordings, whose speakers must be new to the system.
 
@@ -61,16 +56,10 @@ def score(
     features = tuple(part.features for part in system.corpus)
     spec = replace(system.spec, defaults={}, features=features)
     notes: list[str] = []
+    where, columns = options.get("where"), options.get("columns")
     selected = _select(system, tables, columns, notes)
     prepared = prepare(spec, selected, None, where, seconds, columns, system.corpus)
-    settings = system.settings.changed(
-        known_condition=known_condition,
-        questioned_condition=questioned_condition,
-        known_seconds=known_seconds,
-        questioned_seconds=questioned_seconds,
-        calibration=calibration,
-        seed=seed,
-    )
+    settings = system.settings.changed(**settings_among(options))
     corpus = tuple(
         on_reference_terms(part, reference, "the table")
         for part, reference in zip(prepared.corpus, system.corpus, strict=True)

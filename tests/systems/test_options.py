@@ -7,7 +7,7 @@ import pytest
 import bayes_fvc as fvc
 from bayes_fvc.systems.options import Options
 
-FUNCTIONS = [fvc.validate, fvc.fit, fvc.check, fvc.rank]
+FUNCTIONS = [fvc.validate, fvc.fit, fvc.score, fvc.check, fvc.rank]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
