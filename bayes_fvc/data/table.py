@@ -177,7 +177,7 @@ def read_table(
     if isinstance(source, str | Path):
         table = Table.checked(read_frame(source, tuple(_KEY), columns), str(source))
         return replace(table, files=(str(source),))
-    tables = [read_table(part, columns) for part in source]
+    tables = [read_table(each, columns) for each in source]
     return replace(_stacked(tables), files=tuple(files_among(tables)))
 
 

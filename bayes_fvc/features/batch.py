@@ -96,8 +96,8 @@ def gather(measured: Sequence[tuple[Source, Rows]], extraction: str) -> pd.DataF
     labels = labels.rename(columns={name: f"manifest_{name}" for name in reserved})
     labels = labels.loc[labels.index.repeat(lengths)].reset_index(drop=True)
     leading = [name for name in _LEADING_COLUMNS if name in labels]
-    parts = [labels[leading], pd.DataFrame(values), labels.drop(columns=leading)]
-    return pd.concat(parts, axis="columns").assign(**{EXTRACTION: extraction})
+    frames = [labels[leading], pd.DataFrame(values), labels.drop(columns=leading)]
+    return pd.concat(frames, axis="columns").assign(**{EXTRACTION: extraction})
 
 
 def summarise(

@@ -103,6 +103,6 @@ def densities_on_grid(
     """Return a grid, and on it the density of all frames and then of each replicate."""
     hertz = np.linspace(0.9 * f0.min(), 1.05 * f0.max(), _PLOT_POINTS)
     curves = [
-        np.interp(hertz, *kernel_density(part), left=0, right=0) for part in (f0, *replicates)
+        np.interp(hertz, *kernel_density(stretch), left=0, right=0) for stretch in (f0, *replicates)
     ]
     return hertz, np.array(curves, dtype=np.float32)

@@ -131,7 +131,7 @@ def _likely_lags(short: _Contour, moving: _Contour, long: _Contour) -> list[floa
     ranked = ballots[np.argsort(-counts, kind="stable"), 0]
     likeliest = list(dict.fromkeys(ranked.tolist()))[:_MOST_LAGS]
     # An excerpt may be cut anywhere, so its frames may fall between the original's.
-    return list(dict.fromkeys(lag + part for lag in likeliest for part in (0, -0.5, 0.5)))
+    return list(dict.fromkeys(lag + shift for lag in likeliest for shift in (0, -0.5, 0.5)))
 
 
 def _agreeing(moving: _Contour, long: _Contour, lag: float) -> np.ndarray:

@@ -111,21 +111,21 @@ def describe_track(
     if len(voice.f0) < least:
         raise RefusalError(_too_short(source.path, voice.seconds, amounts["hum"], settings))
     starts = range(0, len(voice.f0) - least + 1, size)
-    parts = [voice.where(slice(start, start + size)) for start in starts]
+    stretches = [voice.where(slice(start, start + size)) for start in starts]
     limits = modal_range(voice.f0) if settings.split_creak else None
-    usable = [(part, row) for part in parts if (row := _parameters(part, limits))]
+    usable = [(stretch, row) for stretch in stretches if (row := _parameters(stretch, limits))]
     if not usable:
         raise RefusalError(
             f"{source.path} holds a steady tone or scattered frames, not a voice. Check the file."
         )
-    seconds = np.round([part.seconds for part, _ in usable], 6)
-    amounts["remainder"] = voice.seconds - sum(part.seconds for part in parts)
+    seconds = np.round([stretch.seconds for stretch, _ in usable], 6)
+    amounts["remainder"] = voice.seconds - sum(stretch.seconds for stretch in stretches)
     amounts["voiceless"] = voice.seconds - amounts["remainder"] - seconds.sum()
     table = {"replicate": np.arange(len(usable)) + 1, SECONDS: seconds}
     table |= {name: np.array([row[name] for _, row in usable]) for name in usable[0][1]}
     if not densities:
         return Described(table, amounts, track.by_confidence, voice)
-    hertz, curves = statistics.densities_on_grid(voice.f0, [part.f0 for part, _ in usable])
+    hertz, curves = statistics.densities_on_grid(voice.f0, [stretch.f0 for stretch, _ in usable])
     density = statistics.Density(
         speaker=source.labels[SPEAKER],
         recording=source.labels[RECORDING],
@@ -150,16 +150,20 @@ def _voice_only(track: Track, settings: F0Settings) -> tuple[Track, dict[str, fl
     return voice, amounts
 
 
-def _parameters(part: Track, limits: tuple[float, float] | None) -> dict[str, float]:
+def _parameters(stretch: Track, limits: tuple[float, float] | None) -> dict[str, float]:
     """Return a replicate's parameters, or none if it has next to no modal voice."""
-    modal = part if limits is None else part.where((part.f0 >= limits[0]) & (part.f0 <= limits[1]))
-    if modal.seconds < _LEAST_MODAL_SHARE * part.seconds or np.ptp(modal.f0) == 0:
+    modal = (
+        stretch
+        if limits is None
+        else stretch.where((stretch.f0 >= limits[0]) & (stretch.f0 <= limits[1]))
+    )
+    if modal.seconds < _LEAST_MODAL_SHARE * stretch.seconds or np.ptp(modal.f0) == 0:
         return {}
-    overall = statistics.describe(part.f0)
+    overall = statistics.describe(stretch.f0)
     if limits is None:
         return {name: overall[name] for name in statistics.PAPER_PARAMETERS}
     own = statistics.describe_modal(modal.time, modal.f0, modal.step)
-    return own and own | {"creak_share": float(np.mean(part.f0 < limits[0]))} | overall
+    return own and own | {"creak_share": float(np.mean(stretch.f0 < limits[0]))} | overall
 
 
 def _too_short(path: Path, seconds: float, hum_seconds: float, settings: F0Settings) -> str:

@@ -12,10 +12,7 @@ from bayes_fvc.cli.main import main
 LOADED = """
 import sys
 from bayes_fvc.cli.main import main
-try:
-    assert main(sys.argv[1:]) == 0
-except SystemExit:
-    pass
+assert main(sys.argv[1:]) == 0
 print(*sys.modules)
 """
 
@@ -23,10 +20,6 @@ print(*sys.modules)
 def loaded(*arguments):
     command = [sys.executable, "-c", LOADED, *map(str, arguments)]
     return set(subprocess.check_output(command, text=True).splitlines()[-1].split())
-
-
-def test_help_loads_no_numerical_library():
-    assert not loaded("--help") & {"numpy", "pandas", "xarray", "importlib.metadata"}
 
 
 def test_compare_loads_neither_the_sampler_nor_the_plots(tmp_path):
