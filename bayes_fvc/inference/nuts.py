@@ -33,7 +33,10 @@ def run_nuts(
     # A draw is a point of the last trajectory, so its record has been computed already.
     @lru_cache(2**_MAX_DEPTH)
     def at(point: bytes) -> Sequence[Any]:
-        return density(np.frombuffer(point).copy())
+        try:
+            return density(np.frombuffer(point).copy())
+        except (ArithmeticError, np.linalg.LinAlgError):  # a step so wild that it is a divergence
+            return np.nan, np.zeros(size)
 
     def start_chain() -> Callable:
         # Python makes and frees a thread state for every call from nutpie's thread, which takes as

@@ -193,6 +193,15 @@ def test_each_draw_records_its_own_point():
     np.testing.assert_allclose(-0.5 * records[:, 0], stats["logp"])
 
 
+def test_a_step_on_which_linear_algebra_fails_is_a_divergence():
+    def density(z):
+        np.linalg.cholesky([[2.1 - z[0]]])
+        return -0.5 * z @ z, -z, z
+
+    records, stats = run_nuts(density, 1, seed=0, draws=300, tune=100, target_accept=0.8)
+    assert stats["diverging"].any() and records.max() < 2.1
+
+
 def test_a_feature_that_nobody_uses_is_no_evidence():
     table = small_corpus(speakers=12).assign(um=0)
     raw = fvc.validate(table, "hierarchical-poisson").trials["raw_log10_lr"]
