@@ -27,6 +27,7 @@ from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
 from .integration.normal import Levels as Levels
 from .integration.priors import Prior as Prior
 from .parallel import workers as workers
+from .scoring import Fitted as Fitted
 from .scoring import Model as Model
 from .studies.measure import metrics as metrics
 from .studies.results import Validation as Validation

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import xarray as xr
 
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.provenance import plain
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from bayes_fvc.data.recordings import Kind, Recordings
 
 
@@ -45,26 +45,57 @@ class Evidence:
     by_prior_power: dict[float, float] = field(default_factory=dict)
 
 
-class Fitted(Protocol):
-    """A model together with its reference corpus."""
+@dataclass(frozen=True)
+class LeftOutDensity:
+    """Natural log densities by speaker. Independent factors' densities add."""
 
-    @property
-    def reference(self) -> Recordings: ...
+    log_density: np.ndarray
+    pareto_k: np.ndarray  # the worst of a speaker's factors; NaN where nothing was reweighted
+    refitted: np.ndarray  # where a refit replaced weights that failed
+    unreliable: np.ndarray  # where weights failed and no refit replaced them
 
+    def __add__(self, other: LeftOutDensity) -> LeftOutDensity:
+        return LeftOutDensity(
+            self.log_density + other.log_density,
+            np.fmax(self.pareto_k, other.pareto_k),
+            self.refitted | other.refitted,
+            self.unreliable | other.unreliable,
+        )
+
+
+class Fitted(ABC):
+    """A model together with its reference corpus. The defaults suit a closed-form model."""
+
+    reference: Recordings
+
+    @abstractmethod
     def score(self, known: Recordings, questioned: Recordings) -> Scores:
         """Score all pairs of samples. A pair's speakers are left out of that pair's reference."""
 
+    @abstractmethod
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
         """Score one sample against one, neither from a speaker of the reference."""
 
     def simulate(self, design: Recordings, rng: np.random.Generator) -> Recordings:
         """Draw new speakers' values for the rows, durations and conditions of `design`."""
+        raise RefusalError("This system has no model to simulate from.")
+
+    def left_out_density(self, seed: int) -> LeftOutDensity | None:
+        """Return each speaker's density given the others, if it has one on the table's scale."""
+        return None
+
+    def with_feature(self, feature: str) -> Self:
+        """Keep one feature, if the model's `features_alone` is true."""
+        reference = self.reference.with_features((feature,))
+        return replace(self, reference=reference)  # type: ignore[type-var]
 
     def diagnostics(self) -> dict[str, Any]:
         """Return figures about the fit, fit for JSON."""
+        return {}
 
     def to_tree(self) -> xr.DataTree:
         """Return what `Model.restore` needs beside the reference."""
+        return xr.DataTree()
 
 
 class Model(ABC):
@@ -91,12 +122,10 @@ class Model(ABC):
         return self.fit(reference)
 
     def options(self) -> dict[str, Any]:
-        """Return the numbers, switches and words that the object was made with."""
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if isinstance(value, float | int | str)
-        }
+        """Return the numbers, switches, words and lists that the object was made with."""
+        kept = (np.number, float, int, str, list, tuple, np.ndarray)
+        public = {name: each for name, each in vars(self).items() if not name.startswith("_")}
+        return plain({name: each for name, each in public.items() if isinstance(each, kept)})
 
     def settings(self) -> dict[str, Any]:
         """Return the options and priors in force, as a model file gives them."""

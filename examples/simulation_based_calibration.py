@@ -17,7 +17,7 @@ DESIGNS = {
         "counts", ["um", "uh"], 20, 1, rows=2, seconds=30, conditions=STYLES
     ),
     "hierarchical-ltf0": bayes_fvc.design(
-        "measurements", ["level"], 24, 1, rows=4, seconds=30, conditions=STYLES
+        "measurements", ["level", "spread", "skew"], 24, 1, rows=4, seconds=30, conditions=STYLES
     ),
 }
 

@@ -67,11 +67,11 @@ def _for_features(own: SampledModel, spec: Spec, corpus: Recordings) -> Contrast
     n_types = len(set(corpus.features) - {SPEECH_RATE})
     if n_types < 2:
         return "The package has no model that links words to the other features."
-    if not isinstance(own, HierarchicalMultinomial):
+    if "correlated" not in own.options():
         known = HierarchicalMultinomial().options()
         levels = {name: value for name, value in own.options().items() if name in known}
         return Contrast(spec, resolve(HierarchicalMultinomial(**levels)))
-    if own.correlated:
+    if own.options()["correlated"]:
         return Contrast(_switched(own, "correlated", False), spec)
     if n_types > 2:
         return "The package correlates rate and preference for two types only."

@@ -12,7 +12,6 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import TrialSet
-from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.scoring import Fitted
 from bayes_fvc.systems.specs import Spec
 
@@ -64,15 +63,7 @@ def run_job(corpus: Recordings, trials: TrialSet | None, seed: int, job: Job) ->
 
 def _scores(fit: Fitted, trials: TrialSet, group: Group) -> np.ndarray:
     if group != fit.reference.features:
-        fit = _one_feature(fit, *group)
+        fit = fit.with_feature(*group)
     known, questioned = (side[0].with_features(group) for side in (trials.known, trials.questioned))
     chosen = replace(trials, known=(known,), questioned=(questioned,))
     return raw_scores([fit], chosen).scored.raw_log10_lr
-
-
-def _one_feature(fit: Fitted, feature: str) -> Fitted:
-    """Keep one feature of a model that treats each on its own."""
-    reference = fit.reference.with_features((feature,))
-    if isinstance(fit, SampledFit):
-        return replace(fit, reference=reference, fits={feature: fit.fits[feature]})
-    return replace(fit, reference=reference)  # type: ignore[type-var]

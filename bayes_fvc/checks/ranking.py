@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc import report
-from bayes_fvc.checks.densities import LeftOutDensity, left_out_density
 from bayes_fvc.checks.estimates import interval, resampled_sums
 from bayes_fvc.checks.sensitivity import prior_sensitivity
 from bayes_fvc.data.table import files_among
@@ -24,6 +23,7 @@ from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
+from bayes_fvc.scoring import LeftOutDensity
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
 from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large
 from bayes_fvc.systems.options import Options, plan, takes_options
@@ -169,7 +169,7 @@ def _measure(sensitivity: bool, task: Task) -> _Entry:
     task = replace(task, prepared=replace(task.prepared, outliers=outliers))
     system = fit_prepared(task.prepared, task.settings)
     (row,) = run_task(task, system)
-    found = [left_out_density(fit, task.settings.seed) for fit in system.fits]
+    found = [fit.left_out_density(task.settings.seed) for fit in system.fits]
     densities = [each for each in found if each is not None]
     has_priors = all(model.has_posterior for model in system.spec.models)
     return _Entry(

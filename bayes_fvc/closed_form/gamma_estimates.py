@@ -2,7 +2,7 @@
 
 A speaker with count t in k minutes adds this to the log-likelihood, where mean = alpha / beta:
 
-    log_rising(alpha, t) + t ln(mean) - (alpha + t) ln(1 + k / beta)
+    log_relative_rise(alpha, t) + t ln(mean) - (alpha + t) ln(1 + k / beta)
 
 So the log-likelihood and its derivatives are made of sums over speakers that depend on alpha alone
 or on beta alone. Each speaker's terms are tabulated once, as piecewise polynomials in ln alpha or
@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_fvc import closed_form
-from bayes_fvc.closed_form.rising import digamma_rise, log_rising
+from bayes_fvc.closed_form.rising import digamma_rise, log_relative_rise
 from bayes_fvc.threads import blocks, in_threads
 
 # Each piece spans one unit of the logarithm. The terms are analytic within pi of the real axis,
@@ -107,7 +107,7 @@ def _pieces(counts: np.ndarray, minutes: np.ndarray) -> tuple[np.ndarray, np.nda
 def _alpha_terms(counts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     distinct, of_speaker = np.unique(counts, return_inverse=True)
     alpha, t = np.exp(starts[:, None] + _NODES), distinct[:, None, None]
-    return _polynomials(alpha * digamma_rise(alpha, t), log_rising(alpha, t))[of_speaker]
+    return _polynomials(alpha * digamma_rise(alpha, t), log_relative_rise(alpha, t))[of_speaker]
 
 
 def _beta_terms(counts: np.ndarray, minutes: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-# The curves of alpha: alpha digamma_rise(alpha, t), and log_rising(alpha, t).
+# The curves of alpha: alpha digamma_rise(alpha, t), and log_relative_rise(alpha, t).
 _RISE, _LOG_RISING = range(2)
 # The curves of beta: t w, k w, beta g and t g, with w = beta / (beta + k) and g = ln(1 + k / beta).
 _COUNT, _MINUTES, _GROWTH, _COUNT_GROWTH = range(4)

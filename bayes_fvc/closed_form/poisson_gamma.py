@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
+from scipy.special import gammaln, xlogy
 
 from bayes_fvc.closed_form.gamma_estimates import GammaEstimates, estimate_gamma
 from bayes_fvc.closed_form.reference import (
@@ -20,9 +20,9 @@ from bayes_fvc.closed_form.reference import (
     refuse_few_speakers,
     sum_by_sample,
 )
-from bayes_fvc.closed_form.rising import log_rising
+from bayes_fvc.closed_form.rising import log_relative_rise
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.scoring import Evidence, Model, Scores
+from bayes_fvc.scoring import Evidence, Fitted, LeftOutDensity, Model, Scores
 from bayes_fvc.threads import blocks, in_threads
 
 # One LR takes about as long as work on this many array elements.
@@ -44,7 +44,7 @@ class PoissonGamma(Model):
 
 
 @dataclass(frozen=True)
-class PoissonGammaFit:
+class PoissonGammaFit(Fitted):
     """The Poisson-Gamma model with its reference corpus."""
 
     reference: Recordings
@@ -108,9 +108,23 @@ class PoissonGammaFit:
             "mean_per_minute": [gamma.mean.item() for gamma in gammas.values()],
         }
 
-    def to_tree(self) -> xr.DataTree:
-        """Return nothing, since the reference gives the estimates again."""
-        return xr.DataTree()
+    def left_out_density(self, seed: int) -> LeftOutDensity:
+        """Estimate alpha and beta again without each speaker, which needs no reweighting."""
+        reference = self.reference
+        pooled, n = reference.by_speaker(), len(reference.speakers)
+        count, minutes = reference.values, reference.minutes
+        time = sum_by_sample(pooled, minutes)
+        density = sum_by_sample(pooled, xlogy(count, minutes[:, None]) - gammaln(count + 1)).sum(
+            axis=1
+        )
+        for total in sum_by_sample(pooled, count).T:
+            alone = np.column_stack([np.arange(n), np.full(n, n)])
+            gamma = estimate_gamma(total, time, left_out=alone)
+            alpha, expected = np.minimum(gamma.alpha, 1e15), gamma.mean * time
+            density += xlogy(total, gamma.mean) + log_relative_rise(alpha, total)
+            density -= (alpha + total) * np.log1p(expected / alpha)
+        nobody = np.zeros(n, dtype=bool)
+        return LeftOutDensity(density, np.full(n, np.nan), nobody, nobody)
 
     def _whole(self) -> list[GammaEstimates]:
         counts, minutes = _totals(self.reference.by_speaker())
@@ -130,7 +144,7 @@ def log10_lr(
     alpha, beta = np.where(varies, alpha, 1), np.where(varies, beta, 1)
 
     def log_marginal(count: np.ndarray, minutes: np.ndarray) -> np.ndarray:
-        return log_rising(alpha, count) - (alpha + count) * np.log1p(minutes / beta)
+        return log_relative_rise(alpha, count) - (alpha + count) * np.log1p(minutes / beta)
 
     apart = log_marginal(t_x, k_x) + log_marginal(t_y, k_y)
     return np.where(varies, (log_marginal(t_x + t_y, k_x + k_y) - apart) / np.log(10), 0)

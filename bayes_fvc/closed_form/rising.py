@@ -13,7 +13,7 @@ _LOG_GAMMA_SERIES = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 _DIGAMMA_SERIES = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 
 
-def log_rising(shape: np.ndarray, count: np.ndarray) -> np.ndarray:
+def log_relative_rise(shape: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Return ln Gamma(shape + count) - ln Gamma(shape) - count ln(shape)."""
     leading = (shape + count - 0.5) * np.log1p(count / shape) - count
     return leading + (_log_gamma_remainder(shape + count) - _log_gamma_remainder(shape))

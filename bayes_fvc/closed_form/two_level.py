@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from bayes_fvc.closed_form.batches import Batch, batches
 from bayes_fvc.closed_form.covariances import Estimates, Means, SpeakerSums
@@ -20,7 +19,7 @@ from bayes_fvc.closed_form.reference import PairReferences, reference_for, refus
 from bayes_fvc.data.degeneracy import refuse_degenerate, refuse_huge
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.scoring import Evidence, Model, Scores
+from bayes_fvc.scoring import Evidence, Fitted, Model, Scores
 from bayes_fvc.threads import in_threads
 
 
@@ -45,7 +44,7 @@ class TwoLevelModel(Model):
 
 
 @dataclass(frozen=True)
-class TwoLevelFit:
+class TwoLevelFit(Fitted):
     """A two-level model with its reference corpus."""
 
     model: TwoLevelModel
@@ -125,10 +124,6 @@ class TwoLevelFit:
             "between_to_within_ratios": estimates.estimated_between[0, ::-1].tolist(),
             "between_repaired": bool(estimates.repaired[0]),
         } | self.model.diagnostics(estimates)
-
-    def to_tree(self) -> xr.DataTree:
-        """Return nothing, since the reference gives the estimates again."""
-        return xr.DataTree()
 
     def _whole(self) -> tuple[Estimates, Mixture]:
         sums = SpeakerSums(self.reference)

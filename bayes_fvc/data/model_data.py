@@ -141,7 +141,7 @@ class ModelData:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         recordings, row = self.recordings, self.recordings.row_recording
-        values = recordings.values.astype(recordings.dtype)
+        values: np.ndarray = recordings.values.astype(recordings.dtype)
         found = dict(zip(recordings.features, values.T, strict=True)) | dict(recordings.covariates)
         if recordings.unit != "rows":
             name = columns.SECONDS if recordings.unit == "seconds" else columns.EXPOSURE_WORDS

@@ -236,7 +236,7 @@ class Recordings:
         if self.unit != "rows":
             name = columns.SECONDS if self.unit == "seconds" else columns.EXPOSURE_WORDS
             table[name] = self.exposure
-        values = self.values.astype(self.dtype)
+        values: np.ndarray = self.values.astype(self.dtype)
         table |= self.covariates
         frame = pd.DataFrame(table | dict(zip(self.features, values.T, strict=True)))
         return frame.assign(**{columns.EXTRACTION: self.extraction}) if self.extraction else frame

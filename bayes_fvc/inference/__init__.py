@@ -1,1 +1,5 @@
 """Sampling, diagnostics, LRs from draws, and leaving speakers out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

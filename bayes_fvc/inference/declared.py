@@ -1,40 +1,61 @@
-"""What follows from a model's factors and its PyMC declaration: its parameters, and simulation."""
+"""What follows from a model's factors and its PyMC declaration, before it is fitted."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
+from bayes_fvc import inference
 from bayes_fvc.data.model_data import ModelData, variable_name
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.inference import simulation
-from bayes_fvc.inference.draws import Constants
-from bayes_fvc.integration.factor import Coords, Factor, Named, Theta, condition_index
-from bayes_fvc.integration.priors import WithPriors
+from bayes_fvc.inference.draws import CHAINS, Constants
+from bayes_fvc.integration.factor import Coords, Factor, Named, Theta, condition_index, coordinates
+from bayes_fvc.integration.priors import NO_OPTION, WithPriors
 from bayes_fvc.lazy import Library
 from bayes_fvc.provenance import digest
 from bayes_fvc.scoring import Model
 
+if TYPE_CHECKING:
+    from bayes_fvc.inference.problem import Problem
+
 pm, pt = Library("pymc"), Library("pytensor.tensor")
 
+# Fewer draws in all cannot pass the diagnostics, and more would not fit in memory.
+_FEWEST_DRAWS, _MOST_DRAWS = 500, 100_000
 # The methods through which a class can change its parent's density.
 _DENSITY = {"factors", "encode", "observe", "log_marginal", "pairing", "log_density", "levels"}
 _DENSITY |= {"axes", "speaker_nodes", "log_likelihood", "log_split_constant", "log_split_term"}
 
 
+@dataclass(frozen=True, kw_only=True)
 class DeclaredModel(WithPriors, Model):
     """A hierarchical model before any fit. Its features divide among independent factors."""
 
+    draws: int = field(default=500, metadata=NO_OPTION)  # in each chain
+    chains: int = field(default=CHAINS, metadata=NO_OPTION)
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        draws, chains = self.draws, self.chains
+        if not (
+            all(isinstance(each, int | np.integer) for each in (draws, chains))
+            and chains >= 2
+            and draws >= 100
+            and _FEWEST_DRAWS <= draws * chains <= _MOST_DRAWS
+        ):
+            raise RefusalError(
+                f"A fit cannot have {chains} chains of {draws} draws. Its diagnostics need at "
+                f"least 2 chains of 100 draws, and {_FEWEST_DRAWS} to {_MOST_DRAWS:,} draws in all."
+            )
         declarers = self._declarers()
         if len(declarers) > 2 and not _DENSITY & self._defined_below(declarers[1]):
             raise RefusalError(
@@ -86,6 +107,17 @@ class DeclaredModel(WithPriors, Model):
             for name, each in values.items()
             for index in np.ndindex(each.shape[2:])
         }
+
+    def problem(self, label: str, factor: Factor, view: Recordings) -> Problem:
+        """Return what the sampler takes for one factor."""
+        data = factor.observe(view, view.conditions)
+        return inference.problem.Problem(label, factor, data, coordinates(view), len(view.speakers))
+
+    def problems(self, reference: Recordings, constants: Constants) -> list[Problem]:
+        """Return each factor with its data."""
+        views = self.encode(reference.by_speaker(), constants)
+        factors = self.factors(reference.features)
+        return [self.problem(label, factor, views[label]) for label, factor in factors.items()]
 
     def declare(self, data: ModelData) -> Any:
         """Return the `pm.Model`, with the speakers' own values and the observed data."""
@@ -139,7 +171,7 @@ class DeclaredModel(WithPriors, Model):
             raise RefusalError(f"{self.name} has no parameter '{name}'. {suggest(name, known)}")
         theta: dict[str, Theta] = {}
         for label, parameters in by_factor.items():
-            theta[label] = chosen = {}
+            chosen = theta.setdefault(label, {})
             for name, coords in parameters.items():
                 shape, value = tuple(map(len, coords.values())), given.get(name)
                 value = value.get(label) if isinstance(value, Mapping) else value

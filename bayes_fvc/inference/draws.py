@@ -11,6 +11,7 @@ from bayes_fvc.integration.factor import Theta
 type Constants = dict[str, np.ndarray]
 
 CHAINS = 4
+SAMPLE = ("chain", "draw")  # the dims of draws, in ArviZ's layout
 # Consecutive draws form batches, whose spread gives a Monte Carlo error that allows for
 # autocorrelation.
 BATCHES = 16

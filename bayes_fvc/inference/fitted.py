@@ -1,44 +1,32 @@
-"""A sampled hierarchical model: scores, intervals and simulation, with no further sampling."""
+"""A sampled hierarchical model: scores and intervals, with no further sampling."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_fvc.data.model_data import ModelData, observed_dataset
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference import storage
-from bayes_fvc.inference.declared import joined
-from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
+from bayes_fvc.inference.draws import Draws, Refit
+from bayes_fvc.inference.population import FittedPopulation
 from bayes_fvc.inference.ratios import SamplePairs, WeightedDraws, by_posterior
-from bayes_fvc.integration.factor import Theta, count_draws, take_draws
 from bayes_fvc.progress import track
 from bayes_fvc.scoring import Evidence, Scores
 from bayes_fvc.threads import blocks
 
-if TYPE_CHECKING:
-    from bayes_fvc.inference.model import SampledModel
-
 PRIOR_POWERS = (0.8, 1.25)
 _LN_10 = np.log(10)
-_INTERVAL_DRAWS, _SPEAKER_DRAWS = 2000, 1000
+_INTERVAL_DRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class SampledFit:
+class SampledFit(FittedPopulation):
     """The draws of every factor, which are independent, so their log LRs add."""
-
-    model: SampledModel
-    reference: Recordings
-    constants: Constants
-    fits: dict[str, FactorFit]
-    can_leave_out: bool
 
     def score(self, known: Recordings, questioned: Recordings, prior_power: float = 1.0) -> Scores:
         """Score all pairs. A `prior_power` other than 1 reweights the draws to scaled priors."""
@@ -93,103 +81,8 @@ class SampledFit:
             dict(zip(PRIOR_POWERS, total[1:].tolist(), strict=True)),
         )
 
-    def simulate(self, design: Recordings, rng: np.random.Generator) -> Recordings:
-        """Draw new speakers under one posterior draw."""
-        theta = {
-            label: take_draws(fit.draws.theta, rng.integers(len(fit.draws.log_prior)))
-            for label, fit in self.fits.items()
-        }
-        return self._simulate(theta, design, rng)
-
-    def predictive(self, draws: int, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-        """Return ArviZ's predictive groups: about so many corpora of new speakers in each."""
-        chains, reference = self.model.chains, self.reference
-        every = np.arange(self.diagnostics()["draws"]).reshape(chains, -1)
-        kept = np.unique(np.linspace(0, every.shape[1] - 1, -(-draws // chains)).astype(int))
-        posterior = [
-            {label: take_draws(fit.draws.theta, draw) for label, fit in self.fits.items()}
-            for draw in every[:, kept].ravel()
-        ]
-        prior = [self.model.choose_parameters(reference, {}, rng) for _ in posterior]
-        groups, coords = {}, {"chain": np.arange(chains), "draw": kept}
-        for name, thetas in (("posterior_predictive", posterior), ("prior_predictive", prior)):
-            values = np.array([self._simulate(theta, reference, rng).values for theta in thetas])
-            by_chain = values.reshape(chains, len(kept), *values.shape[1:])
-            groups[name] = observed_dataset(reference, by_chain, *storage.SAMPLE).assign_coords(
-                coords
-            )
-        return groups
-
-    def pymc_model(self) -> Any:
-        """Return the generative model, with the reference as its observed data."""
-        if not self.model.is_declared:
-            raise RefusalError(
-                f"{self.model.name} has a density, but no PyMC declaration of its own. Give its "
-                "class a `declare` method, or write the model as `def model(data)`."
-            )
-        return self.model.declare(ModelData(self.model.declared_on(self.reference, self.constants)))
-
-    def posterior(self) -> xr.Dataset:
-        """Return the population's parameters by "draw", as sampled and in the table's units."""
-        theta = {label: fit.draws.theta for label, fit in self.fits.items()}
-        coords = self.model.parameter_coords(self.reference, self.reference.conditions)
-        sampled = {
-            name: xr.DataArray(values, coords[name], ("draw", *coords[name]))
-            for name, values in joined(theta, axis=1).items()
-        }
-        in_units = self.model.population_in_units(theta, self.reference, self.constants)
-        # What is zero in every draw, such as the only condition's effect, has no R-hat.
-        return xr.Dataset(
-            {name: each for name, each in {**sampled, **in_units}.items() if each.any()}
-        )
-
-    def speaker_draws(self, rng: np.random.Generator) -> dict[tuple[str, str], np.ndarray]:
-        """Draw the reference speakers' own values, as (draw, speaker) by quantity and feature."""
-        reference, found = self.reference, {}
-        views = self.model.encode(reference.by_speaker(), self.constants)
-        for label, factor in self.model.factors(reference.features).items():
-            theta = self.fits[label].draws.theta
-            theta = take_draws(
-                theta, np.linspace(0, count_draws(theta) - 1, _SPEAKER_DRAWS, dtype=int)
-            )
-            data = factor.observe(views[label], reference.conditions)
-            values = factor.speaker_values(theta, data, rng)
-            found |= self.model.speakers_in_units(label, values, reference, self.constants)
-        return found
-
-    def with_feature(self, feature: str) -> SampledFit:
-        reference = self.reference.with_features((feature,))
-        return replace(self, reference=reference, fits={feature: self.fits[feature]})
-
-    def log_likelihood(self) -> dict[str, np.ndarray]:
-        """Return each factor's (draw, speaker) log density. Their sum is on the table's scale."""
-        reference = self.reference
-        by_row = self.model.log_jacobian(reference, self.constants)
-        jacobian = np.bincount(reference.speaker_index[reference.row_recording], by_row)
-        return {
-            label: fit.draws.log_likelihood + jacobian / len(self.fits)
-            for label, fit in self.fits.items()
-        }
-
-    def diagnostics(self) -> dict[str, Any]:
-        each = pd.DataFrame([fit.draws.diagnostics for fit in self.fits.values()])
-        return {
-            "draws": int(each["draws"].min()),
-            "max_rhat": float(each["max_rhat"].max()),
-            "min_ess_bulk": float(each["min_ess_bulk"].min()),
-            "min_ess_tail": float(each["min_ess_tail"].min()),
-            "divergences": int(each["divergences"].sum()),
-            "refits": sum(len(fit.refits) for fit in self.fits.values()),
-        }
-
     def to_tree(self) -> xr.DataTree:
         return storage.to_tree(self)
-
-    def _simulate(
-        self, theta: dict[str, Theta], design: Recordings, rng: np.random.Generator
-    ) -> Recordings:
-        conditions = self.reference.conditions
-        return self.model.simulate_corpus(theta, design, rng, self.constants, conditions)
 
     def _trials(
         self, known: Recordings, questioned: Recordings, x: np.ndarray, y: np.ndarray

@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
+from bayes_fvc import inference
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.inference import storage
 from bayes_fvc.inference.declared import DeclaredModel
-from bayes_fvc.inference.draws import CHAINS, Constants, FactorFit
+from bayes_fvc.inference.draws import Constants, FactorFit
 from bayes_fvc.inference.fitted import SampledFit
-from bayes_fvc.integration.factor import Factor, coordinates
-from bayes_fvc.integration.priors import NO_OPTION
+from bayes_fvc.integration.factor import Factor
 from bayes_fvc.progress import track
 
-if TYPE_CHECKING:
-    from bayes_fvc.inference.problem import Problem
-
 MIN_SPEAKERS = 5
-# Fewer draws in all cannot pass the diagnostics, and more would not fit in memory.
-_FEWEST_DRAWS, _MOST_DRAWS = 500, 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,22 +28,6 @@ class SampledModel(DeclaredModel):
     """A hierarchical model, each of whose factors is sampled with NUTS."""
 
     has_posterior = True
-    draws: int = field(default=500, metadata=NO_OPTION)  # in each chain
-    chains: int = field(default=CHAINS, metadata=NO_OPTION)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        draws, chains = self.draws, self.chains
-        if not (
-            all(isinstance(each, int | np.integer) for each in (draws, chains))
-            and chains >= 2
-            and draws >= 100
-            and _FEWEST_DRAWS <= draws * chains <= _MOST_DRAWS
-        ):
-            raise RefusalError(
-                f"A fit cannot have {chains} chains of {draws} draws. Its diagnostics need at "
-                f"least 2 chains of 100 draws, and {_FEWEST_DRAWS} to {_MOST_DRAWS:,} draws in all."
-            )
 
     def __str__(self) -> str:
         options = [f"  {name} = {value}" for name, value in self.options().items()]
@@ -110,27 +89,14 @@ class SampledModel(DeclaredModel):
         leave_out: bool,
     ) -> FactorFit:
         """Sample one factor on its view of the reference, whose samples are the speakers."""
-        # These load PyMC, which scoring has no time for.
-        from bayes_fvc.inference.leave_out import refits_for
-        from bayes_fvc.inference.sampling import sample
-
         problem, (main, refits) = self.problem(label, factor, view), seed.spawn(2)
         start = problem.approximate()
-        draws = sample(problem, main, self.draws, start=start, chains=self.chains)
-        return FactorFit(draws, refits_for(problem, start, draws, refits) if leave_out else ())
-
-    def problem(self, label: str, factor: Factor, view: Recordings) -> Problem:
-        """Return what the sampler takes for one factor."""
-        from bayes_fvc.inference.problem import Problem
-
-        data = factor.observe(view, view.conditions)
-        return Problem(label, factor, data, coordinates(view), len(view.speakers))
-
-    def problems(self, reference: Recordings, constants: Constants) -> list[Problem]:
-        """Return each factor with its data."""
-        views = self.encode(reference.by_speaker(), constants)
-        factors = self.factors(reference.features)
-        return [self.problem(label, factor, views[label]) for label, factor in factors.items()]
+        draws = inference.sampling.sample(
+            problem, main, self.draws, start=start, chains=self.chains
+        )
+        if not leave_out:
+            return FactorFit(draws)
+        return FactorFit(draws, inference.leave_out.refits_for(problem, start, draws, refits))
 
     def restore(self, reference: Recordings, tree: xr.DataTree) -> SampledFit:
         return SampledFit(self, reference, *storage.from_tree(self, reference, tree))

@@ -27,7 +27,8 @@ def draw(
     """Draw every random variable of the model that `owner` declares for a `layout`."""
     key = (id(owner), layout, tuple(given))
     # Taken out while in use, because a function holds its inputs and two threads would mix them.
-    _, drawing = _kept.pop(key, None) or (owner, _Drawing(declare(), given))
+    kept = _kept.pop(key, None)
+    drawing = kept[1] if kept else _Drawing(declare(), given)
     drawn = drawing(given, rng)
     if len(_kept) >= _MOST_KEPT:
         _kept.clear()

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
-from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
+from bayes_fvc.inference.declared import DeclaredModel
+from bayes_fvc.inference.draws import SAMPLE, Constants, Draws, FactorFit, Refit
+from bayes_fvc.inference.population import FittedPopulation
 from bayes_fvc.integration.factor import Theta, flatten, unflatten
 
-if TYPE_CHECKING:
-    from bayes_fvc.inference.fitted import SampledFit
-    from bayes_fvc.inference.model import SampledModel
 
-SAMPLE = ("chain", "draw")
-
-
-def to_tree(fit: SampledFit) -> xr.DataTree:
+def to_tree(fit: FittedPopulation) -> xr.DataTree:
     """Return the groups that ArviZ reads, and `factors`, `constants` and any `refits_N`."""
     draws, chains = [each.draws for each in fit.fits.values()], fit.model.chains
     sample = {"chain": np.arange(chains), "draw": np.arange(len(draws[0].log_prior) // chains)}
@@ -38,7 +33,7 @@ def to_tree(fit: SampledFit) -> xr.DataTree:
         "energy": stats["energy"].sum("factor"),
         "diverging": stats["diverging"].any("factor"),
     }
-    log_likelihood = by_chain(np.sum(list(fit.log_likelihood().values()), axis=0), "speaker")
+    log_likelihood = by_chain(fit.log_likelihood(), "speaker")
     densities = {
         "log_likelihood": by_factor([each.log_likelihood for each in draws], "speaker"),
         "log_prior": by_factor([each.log_prior for each in draws]),
@@ -68,7 +63,7 @@ def to_tree(fit: SampledFit) -> xr.DataTree:
 
 
 def from_tree(
-    model: SampledModel, reference: Recordings, tree: xr.DataTree
+    model: DeclaredModel, reference: Recordings, tree: xr.DataTree
 ) -> tuple[Constants, dict[str, FactorFit], bool]:
     """Reverse `to_tree`, giving the constants, the fits, and whether speakers can be left out."""
     constants = {str(name): array.to_numpy() for name, array in tree["constants"].data_vars.items()}

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from bayes_fvc import integration
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.integration.arrays import NUMPY, Array, Arrays
@@ -98,9 +99,8 @@ class NormalFactor(Factor):
         levels = self._kernel_levels(xp, theta, data)
         if xp is NUMPY:
             return SampleEvidence(levels, data).log_marginal
-        from bayes_fvc.integration.normal_op import NormalMarginal
-
-        outputs: Array = NormalMarginal()(*levels, *(data[name] for name in KERNEL_DATA))
+        operation: Array = integration.normal_op.NormalMarginal()
+        outputs = operation(*levels, *(data[name] for name in KERNEL_DATA))
         return outputs[0][:, None]
 
     def pairing(self, theta: Theta, known: Data, questioned: Data) -> Pairing:

@@ -28,7 +28,9 @@ class Prior:
     `dims` gives a parameter one value for each "condition", "feature" or "feature_pair".
     """
 
-    def __init__(self, distribution: str, dims: tuple[str, ...] = (), **parameters: float) -> None:
+    def __init__(
+        self, distribution: str, dims: str | tuple[str, ...] = (), **parameters: float
+    ) -> None:
         self.distribution = distribution
         self.dims = (dims,) if isinstance(dims, str) else tuple(dims)
         self.parameters = parameters

@@ -119,7 +119,7 @@ def prepare(
     for number, part in parts.items():
         refuse_repeats(part, read[number].source)
         refuse_bad_cells(read[number], part, references[number] if references else None)
-    layout, models = next(iter(parts.values())), list(spec.models)
+    layout, models, in_scores = next(iter(parts.values())), list(spec.models), []
     for number in sorted(set(range(len(models))) - set(read)):
         models[number] = scores = ExternalScores.read(sources[number])
         inputs.append(
@@ -129,10 +129,10 @@ def prepare(
             }
         )
         parts[number] = featureless(layout)
+        in_scores.append(scores.covers)
     corpus = tuple(parts[number] for number in range(len(models)))
-    for model in models:
-        if isinstance(model, ExternalScores):
-            corpus = _keep(corpus, model.covers(corpus[0]), "not in the table of scores", account)
+    for covered in in_scores:
+        corpus = _keep(corpus, covered(corpus[0]), "not in the table of scores", account)
     seconds = spec.defaults.get("seconds") if seconds is None else seconds
     if seconds is not None:
         corpus = _cut(corpus, seconds, account)

@@ -12,8 +12,7 @@ import xarray as xr
 
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.score_tables import TRIAL_KEY, read_trial_scores
-from bayes_fvc.errors import RefusalError
-from bayes_fvc.scoring import Evidence, Model, Scores
+from bayes_fvc.scoring import Evidence, Fitted, Model, Scores
 
 _SWAPPED = [*TRIAL_KEY[2:], *TRIAL_KEY[:2]]
 
@@ -60,7 +59,7 @@ def featureless(layout: Recordings) -> Recordings:
 
 
 @dataclass(frozen=True, eq=False)
-class _Lookup:
+class _Lookup(Fitted):
     table: pd.DataFrame
     reference: Recordings
 
@@ -80,9 +79,6 @@ class _Lookup:
 
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
         return given_score(self.score(known, questioned).log10_lr.item())
-
-    def simulate(self, design: Recordings, rng: np.random.Generator) -> Recordings:
-        raise RefusalError("A table of scores has no model to simulate from.")
 
     def diagnostics(self) -> dict[str, Any]:
         return {"scored_pairs": len(self.table)}

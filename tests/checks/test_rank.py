@@ -8,8 +8,8 @@ from scipy import integrate, stats
 from scipy.special import logsumexp
 
 import bayes_fvc as fvc
-from bayes_fvc.checks import densities
 from bayes_fvc.cli.main import main
+from bayes_fvc.inference import densities
 
 FULL, CARNES = "hierarchical-poisson", "hierarchical-poisson:recording_level=false"
 
@@ -48,21 +48,19 @@ def test_closed_form_and_sampled_densities_share_the_tables_scale(ranking, varyi
 
 def test_refits_replace_failed_weights_and_agree_with_good_ones(f0_system, monkeypatch):
     (fit,) = f0_system.fits
-    reweighted = densities.left_out_density(fit, 0)
-    in_sample = logsumexp(sum(fit.log_likelihood().values()), axis=0) - np.log(
-        fit.diagnostics()["draws"]
-    )
+    reweighted = fit.left_out_density(0)
+    in_sample = logsumexp(fit.log_likelihood(), axis=0) - np.log(fit.diagnostics()["draws"])
     assert (reweighted.log_density < in_sample).all()
     monkeypatch.setattr(densities, "MAX_PARETO_K", -9.0)
     monkeypatch.setattr(densities, "_MAX_REFITS", 1)
-    refitted = densities.left_out_density(fit, 0)
+    refitted = fit.left_out_density(0)
     assert refitted.refitted.sum() == 1 and (refitted.refitted != refitted.unreliable).all()
     assert 0 < np.abs(refitted.log_density - reweighted.log_density).max() < 0.2
 
 
 def test_a_speaker_with_nothing_to_predict_has_density_one():
     log_likelihood = np.random.default_rng(0).normal(-3, 0.2, (2000, 2)) * [1, 0]
-    density, pareto_k = densities.psis_loo(log_likelihood)
+    density, pareto_k = densities.psis_loo(log_likelihood, 4)
     assert density == pytest.approx([-3 - 0.2**2 / 2, 0], abs=0.015)
     assert pareto_k.max() < 0.5
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.stats import nbinom
 
 from bayes_fvc.closed_form.poisson_gamma import PoissonGamma
-from bayes_fvc.closed_form.rising import digamma_rise, log_rising
+from bayes_fvc.closed_form.rising import digamma_rise, log_relative_rise
 from bayes_fvc.data.design import design
 from bayes_fvc.errors import RefusalError
 from tests.closed_form import brute_force
@@ -123,4 +123,6 @@ def test_rates_per_word_are_not_compared_with_rates_per_minute():
 def test_rising_factorials_match_their_products(shape, count):
     steps, arguments = np.arange(count), (np.array([shape]), np.array([count]))
     assert_allclose(digamma_rise(*arguments), (1 / (shape + steps)).sum(), rtol=1e-13)
-    assert_allclose(log_rising(*arguments), np.log1p(steps / shape).sum(), rtol=1e-13, atol=1e-11)
+    assert_allclose(
+        log_relative_rise(*arguments), np.log1p(steps / shape).sum(), rtol=1e-13, atol=1e-11
+    )

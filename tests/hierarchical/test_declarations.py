@@ -6,6 +6,7 @@ import pytest
 import bayes_fvc as fvc
 from bayes_fvc.inference.declared import joined
 from bayes_fvc.integration.arrays import NUMPY
+from bayes_fvc.integration.general import compiling
 from bayes_fvc.integration.general.importance import log_marginal
 from bayes_fvc.systems.simulate import hierarchy_of
 
@@ -36,7 +37,8 @@ TRUTH = {
         (f"hierarchical-ltf0:{FEWEST}", "z,x,y"),
     ],
 )
-def test_the_integrated_form_is_the_declaration(name, features):
+def test_the_integrated_form_is_the_declaration(name, features, monkeypatch):
+    monkeypatch.setattr(compiling, "MODE", "FAST_COMPILE")  # numba takes longer than it saves
     model, rng = hierarchy_of(name), np.random.default_rng(0)
     rows = np.array([1, 2] * 4)
     seconds = rng.choice([30.0, 60.0, 90.0], rows.sum())

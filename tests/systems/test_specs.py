@@ -1,14 +1,18 @@
 """Models by name and by file, and a user's own model through every step."""
 
 import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bayes_fvc as fvc
+from bayes_fvc.closed_form.mixture import Mixture
+from bayes_fvc.closed_form.mvkd import Mvkd
 from bayes_fvc.hierarchical.counts import gamma_shape, log_rising
 from bayes_fvc.systems.specs import resolve
+from tests.truths import F0_TRUTH, f0_design
 
 
 def from_toml(tmp_path, text):
@@ -145,3 +149,26 @@ def test_a_model_may_give_its_marginal_density_alone():
     tolerance = 5 * np.hypot(alone["mcse"], on_nodes["mcse"]) + 0.003
     assert (abs(alone["raw_log10_lr"] - on_nodes["raw_log10_lr"]) < tolerance).all()
     assert alone["raw_log10_lr"].std() > 0.3
+
+
+@dataclass(frozen=True)
+class WideKernels(Mvkd):
+    name = "wide-kernels"
+    widths: tuple = (1.0,)
+
+    def mixture(self, estimates, means, weights):
+        return Mixture(estimates, means[None], weights, np.full(len(weights), self.widths[0]))
+
+
+def test_a_closed_form_object_of_the_users_own_is_saved_and_loaded(tmp_path, simulated_f0):
+    new = fvc.simulate("hierarchical-ltf0", f0_design(2, "new"), F0_TRUTH, seed=5)
+    path, system = tmp_path / "system.nc", fvc.fit(simulated_f0, WideKernels((2,)), features="f1")
+    system.save(path)
+    loaded, usual = (
+        fvc.load_system(path, WideKernels((2,))),
+        fvc.fit(simulated_f0, "mvkd", features="f1"),
+    )
+    assert fvc.score(loaded, new).equals(fvc.score(system, new))
+    assert not fvc.score(loaded, new).equals(fvc.score(usual, new))
+    with pytest.raises(fvc.RefusalError, match=r"widths=\[2\], and the one given has widths=\[3\]"):
+        fvc.load_system(path, WideKernels((3,)))

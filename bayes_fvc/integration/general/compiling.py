@@ -25,6 +25,7 @@ from bayes_fvc.integration.general.variables import AS_WRITTEN
 
 # A length or a whole number from here up may be the corpus's. Smaller ones stay in the graph.
 MANY = 8
+MODE = "NUMBA"
 _MOST_KEPT = 32
 _functions: OrderedDict[Hashable, Any] = OrderedDict()
 
@@ -74,7 +75,7 @@ class Graph:
                 _functions[key] = pytensor.function(
                     [*self._arguments, *self._inputs],
                     derive(self._arguments, self._outputs),
-                    mode="NUMBA",
+                    mode=MODE,
                     on_unused_input="ignore",
                     trust_input=True,
                 )

@@ -1,0 +1,4 @@
+from . import densities as densities
+from . import leave_out as leave_out
+from . import problem as problem
+from . import sampling as sampling
