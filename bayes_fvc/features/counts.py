@@ -67,6 +67,8 @@ def extract_counts(
         raise RefusalError(f"The exposure is 'seconds' or 'words', not '{exposure}'.")
     settings = CountSettings.from_text(like) if like else CountSettings()
     english = Lexicon.read()
+    if is_v1(like):
+        english = english.ignoring("uh oh")
     if lexicon is not None:
         spellings = Lexicon.read(lexicon)
     else:

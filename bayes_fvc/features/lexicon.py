@@ -79,6 +79,11 @@ class Lexicon:
             features[name].append(spelling)
         return Lexicon(self.rules() | {"features": features, "look_alikes": self.look_alikes})
 
+    def ignoring(self, phrase: str) -> Lexicon:
+        """Return a lexicon in which this phrase never counts."""
+        ignore = [*self.ignore, phrase]
+        return Lexicon(self.rules() | {"ignore": ignore, "look_alikes": self.look_alikes})
+
     def label(self, turn: Sequence[str]) -> list[str | None]:
         """Return the feature that starts at each word: "" within a phrase, None for no match."""
         labels: list[str | None] = [None] * len(turn)

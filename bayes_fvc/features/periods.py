@@ -22,8 +22,8 @@ from bayes_fvc.features.tiers import Tier
 SILENT_PAUSE = "silent_pause"
 _SHORTEST_SILENT_PAUSE = 0.2
 _MOST_UNTIMED_SHARE = 0.25
-# Version 2 counts [UM], and reads kinds of file that version 1 misread. Other transcripts have the
-# same counts in both, so a case in one of those can still be measured for an older reference.
+# Version 2 counts [UM] and the uh in "uh oh", and reads kinds of file that version 1 misread.
+# A case of another kind can still be counted as an older reference was.
 V1 = "counts v1"
 
 

@@ -130,13 +130,18 @@ def _source(path: Path, labels: Mapping[str, str]) -> Source:
 
 def _part(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) -> Source:
     """Return a speaker's recording in a corpus, labelled by the table and then by a manifest."""
-    labels = {SPEAKER: own[RECORDING], **own, **listed, FILE: shown(path.name)}
+    labels = {**own, **listed, FILE: shown(path.name)}
     return Source(path, labels, part=own[RECORDING], voice=own.get(SPEAKER))
 
 
 def _unlisted(path: Path, corpus: Corpus | None) -> list[Source]:
     if corpus is None:
         return [_source(path, {})]
+    if SPEAKER not in corpus.labels[0]:
+        raise RefusalError(
+            f"{path} holds several recordings, and does not say whose words they are. Fill in a "
+            f"column '{SPEAKER}'. If each recording has only one, a manifest can name them."
+        )
     if corpus.has_local_names and len(corpus.recordings()) > 1:
         raise RefusalError(
             f"{path} only numbers the voices in each recording, so '{corpus.labels[0][SPEAKER]}' "
@@ -209,7 +214,8 @@ def _add_listed_parts(
     work: Plan, path: Path, corpus: Corpus, manifest: Path, rows: Mapping[int, dict[str, str]]
 ) -> set[int]:
     """Add the recordings of a corpus that the manifest names, and return the rows that do."""
-    recordings, used, taken = corpus.recordings(), set(), 0
+    recordings, used = corpus.recordings(), set()
+    taken: dict[tuple[str, str | None], int] = {}
     for number, row in rows.items():
         names = (row.get(RECORDING), row[FILE], Path(row[FILE].replace("\\", "/")).stem)
         recording = next((name for name in names if name in recordings), None)
@@ -231,8 +237,12 @@ def _add_listed_parts(
                 "name for the speaker in a column 'tier'."
             )
             work.failed.append(Failure(str(path), message))
+        elif (earlier := taken.setdefault((recording, own.get(SPEAKER)), number)) != number:
+            raise RefusalError(
+                f"{manifest}, rows {earlier} and {number} would have the same words of recording "
+                f"'{recording}'. Remove one, or say whose each word is in {path}."
+            )
         else:
-            taken += 1
             work.sources.append(_part(path, own, row))
     if not used:
         message = (
@@ -240,10 +250,10 @@ def _add_listed_parts(
             f"List them in its column '{RECORDING}'."
         )
         work.failed.append(Failure(str(path), message))
-    elif taken < len(corpus.labels):
+    elif len(taken) < len(corpus.labels):
         work.notes.append(
             f"{path} has {len(corpus.labels):,} recordings of a speaker, of which {manifest} "
-            f"chooses {taken:,}."
+            f"chooses {len(taken):,}."
         )
     return used
 

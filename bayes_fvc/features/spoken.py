@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -240,28 +240,31 @@ def _chosen_words(
             f"{path}: tier '{chosen.name}' holds phones, not words. "
             "Choose a tier of words or utterances with --tier."
         )
-    worded = [(part, words) for part in chosen.speech if (words := split_words(part.text))]
-    if not worded:
+    labels = {part.text for part in chosen.segments}
+    split = {text: split_words(text) for text in labels}
+    words = [split[part.text] for part in chosen.speech]
+    n_words = np.array(list(map(len, words)))
+    if not n_words.any():
         raise RefusalError(f"{path}: tier '{chosen.name}' has no words. Choose another --tier.")
-    times = np.array([part[:2] for part, _ in worded])
+    times = chosen.times[n_words > 0]
     times[np.isnan(times).any(axis=1)] = np.nan
-    tags = {text: mark_up(text) for text in {part.text for part in chosen.segments}}
+    tags = {text: mark_up(text) for text in labels}
     marked = [part for part in chosen.segments if tags[part.text]]
     unnamed = [own for own in tiers if own is not chosen and not own.name and not own.points]
     return SpokenWords(
         source,
-        [word for _, words in worded for word in words],
+        list(chain.from_iterable(words)),
         times[:, 0],
         times[:, 1],
-        n_words=np.array([len(words) for _, words in worded]),
-        estimated=np.array([part.estimated for part, _ in worded]),
+        n_words=n_words[n_words > 0],
+        estimated=np.array([part.estimated for part in chosen.speech])[n_words > 0],
         others=other_speakers(tiers, chosen),
         mark_up=Counter(tag for part in marked for tag in tags[part.text]),
         marked=Spans.covering([part[:2] for part in marked]),
         coded=coded,
         n_unnamed=sum(len(own.speech) for own in unnamed),
         from_recogniser=transcript.from_recogniser,
-        new_in_v2=transcript.new_in_v2 or has_bracketed_filler("\n".join(tags)),
+        new_in_v2=transcript.new_in_v2 or has_bracketed_filler("\n".join(labels)),
         notes=(*transcript.notes, *_namesake_notes(tiers, chosen, path)),
     )
 

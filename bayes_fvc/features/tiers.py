@@ -2,11 +2,12 @@
 
 import math
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,28 +58,33 @@ class Tier:
     @cached_property
     def speech(self) -> list[Segment]:
         """The segments that hold more than silence or mark-up."""
-        labels = {segment.text.strip() for segment in self.segments}
+        labels = {segment.text for segment in self.segments}
         # Praat's own silence detection writes these two labels.
-        silent = "silent" if labels <= {"", "silent", "sounding"} else ""
-        return [part for part in self.segments if is_speech(part.text) and part.text != silent]
+        if all(label.strip() in ("", "silent", "sounding") for label in labels):
+            labels.discard("silent")
+        spoken = set(filter(is_speech, labels))
+        return [part for part in self.segments if part.text in spoken]
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """The start and end of each segment of speech."""
+        return np.array([[own.start for own in self.speech], [own.end for own in self.speech]]).T
 
     @cached_property
     def spans(self) -> Spans:
         """The time that the speech covers."""
-        return Spans.covering([(segment.start, segment.end) for segment in self.speech])
+        return Spans.covering(self.times)
 
     @cached_property
     def holds_phones(self) -> bool:
         """Whether the labels are speech sounds, among which `er` and `ah` are no fillers."""
-        if not self.speech:
+        is_named_so = bool(_PHONE_TIER_NAME.search(self.name))
+        lengths = np.diff(self.times)
+        is_quick = len(lengths) >= 10 and np.median(lengths) < _LONGEST_MEDIAN_PHONE_SECONDS
+        if not self.speech or not (is_named_so or is_quick):
             return False
         short = np.mean([len(part.text.strip()) <= _LONGEST_PHONE_LABEL for part in self.speech])
-        if _PHONE_TIER_NAME.search(self.name):
-            return bool(short > 0.8)
-        typical = statistics.median(part.end - part.start for part in self.speech)
-        return bool(
-            len(self.speech) >= 10 and short > 0.95 and typical < _LONGEST_MEDIAN_PHONE_SECONDS
-        )
+        return bool(short > (0.8 if is_named_so else 0.95))
 
 
 @dataclass
@@ -136,10 +142,11 @@ def without_asides(name: str) -> str:
 
 def speaker_tiers(turns: Iterable[tuple[str, Segment]]) -> list[Tier]:
     """Gather (speaker, segment) pairs into a tier for each speaker."""
-    by_spelling = defaultdict(list)
+    by_spelling: dict[str, list[Segment]] = defaultdict(list)
     first_spelling: dict[str, str] = {}
-    for speaker, segment in turns:
-        by_spelling[first_spelling.setdefault(name_key(speaker), speaker)].append(segment)
+    for speaker, run in groupby(turns, itemgetter(0)):
+        name = first_spelling.setdefault(name_key(speaker), speaker)
+        by_spelling[name] += map(itemgetter(1), run)
     return [
         Tier(plain(name), in_time_order(own), participant=plain(name))
         for name, own in by_spelling.items()
@@ -148,8 +155,8 @@ def speaker_tiers(turns: Iterable[tuple[str, Segment]]) -> list[Tier]:
 
 def in_time_order(segments: list[Segment]) -> list[Segment]:
     """Sort segments by their starts, unless one has none."""
-    timed = not any(math.isnan(segment.start) for segment in segments)
-    return sorted(segments, key=lambda segment: segment.start) if timed else segments
+    start = attrgetter("start")
+    return segments if math.isnan(sum(map(start, segments))) else sorted(segments, key=start)
 
 
 def choose_tier(tiers: Sequence[Tier], name: str | None, speaker: str, path: Path) -> Tier:

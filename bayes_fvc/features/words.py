@@ -1,8 +1,10 @@
 """The spoken words in a transcriber's text."""
 
 import re
-import unicodedata
+import string
 from functools import lru_cache
+
+from bayes_fvc.data.cells import plain
 
 _MARK_UP = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\(\([^()]*\)\)|\([^()]*\)|&=\S+")
 # Recognisers that keep filled pauses write them so. In h[er]- the brackets mean another thing.
@@ -18,6 +20,10 @@ _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+(?:['-]{_LETTER}+)*(?:-(?!-))?")
 _LENGTHENING = re.compile(r"(?<=[^\W\d])[:\u02d0]+")
 _SPLIT_CLITIC = re.compile(r"(?<=\w) (n't|'(?:ve|s|ll|re|d|m))(?![\w'])")
 _PLAIN_MARKS = str.maketrans("\u2019\u2010\u2011~", "'---")
+# East Asian keyboards type Latin letters at full width.
+_PLAIN_MARKS |= {ord(letter) + 0xFEE0: ord(letter) for letter in string.ascii_lowercase}
+# A corpus that is timed word by word asks about the same few thousand labels a million times.
+_REMEMBERED_LABELS = 50_000
 
 
 def split_words(text: str) -> list[str]:
@@ -30,9 +36,10 @@ def is_speech(text: str) -> bool:
     return bool(text) and bool(_candidates(text))
 
 
-def mark_up(text: str) -> list[str]:
+@lru_cache(maxsize=_REMEMBERED_LABELS)
+def mark_up(text: str) -> tuple[str, ...]:
     """Return the tags and bracketed comments that `split_words` leaves out."""
-    return _MARK_UP.findall(_BRACKETED_FILLER.sub("", text.lower()))
+    return tuple(_MARK_UP.findall(_BRACKETED_FILLER.sub("", text.lower())))
 
 
 def has_bracketed_filler(text: str) -> bool:
@@ -40,13 +47,11 @@ def has_bracketed_filler(text: str) -> bool:
     return bool(_BRACKETED_FILLER.search(text.lower()))
 
 
-# A corpus that is timed word by word asks about the same few thousand labels a million times.
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=_REMEMBERED_LABELS)
 def _candidates(text: str) -> tuple[str, ...]:
-    plain = unicodedata.normalize("NFC", text).lower().translate(_PLAIN_MARKS)
-    plain = _BRACKETED_FILLER.sub(r" \1 ", plain)
-    plain = _SPLIT_CLITIC.sub(r"\1", _LENGTHENING.sub("", _MARK_UP.sub(_gap_for, plain)))
-    return tuple(word for word in _WORD.findall(plain) if word not in _SILENCE)
+    text = _BRACKETED_FILLER.sub(r" \1 ", plain(text).lower().translate(_PLAIN_MARKS))
+    text = _SPLIT_CLITIC.sub(r"\1", _LENGTHENING.sub("", _MARK_UP.sub(_gap_for, text)))
+    return tuple(word for word in _WORD.findall(text) if word not in _SILENCE)
 
 
 def _gap_for(match: re.Match[str]) -> str:

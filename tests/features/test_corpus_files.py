@@ -78,6 +78,16 @@ def test_voices_that_are_only_numbered_need_a_manifest(text_file):
     ]
 
 
+def test_a_table_that_names_no_speakers_needs_one_for_each_recording(text_file):
+    path = text_file("words.csv", "recording,word\nr1,um\nr2,uh\n")
+    with pytest.raises(RefusalError, match="whose words"):
+        extract_counts(path)
+    manifest = "recording,speaker\nr1,Ann\nr2,Bo\n"
+    assert totals(path, "um", "exposure_words", manifest=text_file("m.csv", manifest)) == [1, 2]
+    with pytest.raises(RefusalError, match="rows 3 and 4 would have the same words"):
+        extract_counts(path, manifest=text_file("m.csv", manifest + "r2,Cy\n"))
+
+
 def test_a_table_of_one_recording_can_be_labelled_as_a_file(text_file):
     path = text_file("ann_1.csv", CORPUS[: CORPUS.index("007,r2")])
     assert rows(extract_counts(path)) == [["007", "r1"], ["Bo", "r1"]]

@@ -90,6 +90,7 @@ def test_other_formats(text_file, name, text):
         ("you know, I mean, y\u2019know", {"you_know": 2, "i_mean": 1, "words": 5}),
         ("well I like sort of kind of likely", {"well": 1, "like": 1, "sort_kind_of": 2}),
         ("I I I w- th[e]- went -- day-to-day", {"repetition": 2, "partial": 2, "words": 7}),
+        ("\uff35\uff4d u\u200bm to\u00adday you\u00a0know", {"um": 2, "you_know": 1, "words": 5}),
         ("I do n't xxx know", {"words": 3}),
     ],
 )

@@ -305,6 +305,8 @@ def test_an_older_reference_takes_only_transcripts_that_count_as_they_did(text_f
     old = "counts v1 by_words=false period_seconds=10 max_pause=0.5"
     plain = textgrid({"Ann": [(0, 4, "um so")]})
     assert extract_counts(plain).table["extraction"][0] == old.replace("v1", "v2")
+    hesitant = textgrid({"Ann": [(0, 4, "uh, oh yes")]}, "c.TextGrid")
+    assert (totals(hesitant, "uh"), totals(hesitant, "uh", like=old)) == ([1], [0])
     for path in (plain, text_file("a.srt", srt(in_turn("Ann: um", "Ann: so")))):
         assert extract_like(path, "counts", old)["extraction"].tolist() == [old]
     for path in (

@@ -56,7 +56,7 @@ def read_plain_text(path: Path) -> Transcript:
     if transcript := _from_rows([line for line in written if line.strip()], path):
         transcript.new_in_v2 = True
         return transcript
-    blocks = _blocks(_without_numbers(written))
+    blocks = _blocks(_without_numbers(list(map(_without_padding, written))))
     _name_blocks_by_first_line(blocks)
     lines = [line for block in blocks for line in block.lines]
     with_times = [
@@ -69,7 +69,7 @@ def read_plain_text(path: Path) -> Transcript:
         )
     transcript = by_name([cue for block in blocks for cue in block.cues()], path)
     transcript.from_recogniser |= bool(_RECOGNISERS_MARKS.search(text))
-    transcript.new_in_v2 |= lines != [line for line in text.splitlines() if line.strip()]
+    transcript.new_in_v2 |= " ".join(lines).split() != text.split()
     return transcript
 
 
@@ -100,6 +100,11 @@ def _from_rows(lines: list[str], path: Path) -> Transcript | None:
         segments[plain(name), plain(participant)].append(part)
     tiers = [Tier(name, in_time_order(own), who) for (name, who), own in segments.items()]
     return Transcript(path, tiers)
+
+
+def _without_padding(line: str) -> str:
+    """Shorten long runs of spaces, on which the patterns for times would take very long."""
+    return re.sub(r"\s{3,}", lambda run: "\t" if "\t" in run[0] else "  ", line)
 
 
 def _without_numbers(lines: list[str]) -> list[str]:

@@ -1,9 +1,9 @@
 """Tables with a row for each word or utterance: of one recording, or of a whole corpus."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from bayes_fvc.data.grids import cell_text
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.formats.names import NUMBERED_VOICE, by_name
 from bayes_fvc.features.formats.stamps import CLOCK, seconds
-from bayes_fvc.features.spans import Spans
 from bayes_fvc.features.tiers import Segment, Tier, Transcript, speaker_tiers
 from bayes_fvc.features.time_tables import EXPECTED, NAMES, column, find, numbers
 
@@ -87,8 +86,7 @@ class WordTable:
         return transcript
 
     def _refuse_doubled_speech(self, tier: Tier, recording: str | None) -> None:
-        times = np.array([segment[:2] for segment in tier.speech]).reshape(-1, 2)
-        if np.nansum(np.diff(times)) > _MOST_OVERLAP * Spans.covering(times).seconds > 0:
+        if np.nansum(np.diff(tier.times)) > _MOST_OVERLAP * tier.spans.seconds > 0:
             whose = "".join(f" of '{name}'" for name in (tier.name, recording) if name)
             raise RefusalError(
                 f"{self.path}: the rows{whose} cover the same time more than once, as phones and "
@@ -146,14 +144,13 @@ def _tiers(segments: list[Segment], speakers: list[str], layers: list[str]) -> l
     if not any(speakers):
         tiers = speaker_tiers(zip(layers, segments, strict=True))
         return [Tier(tier.name, tier.segments) for tier in tiers]
-    turns = defaultdict(list)
-    for layer, speaker, segment in zip(layers, speakers, segments, strict=True):
-        turns[layer].append((speaker, segment))
-    return [
-        Tier(f"{own.name} - {layer}" if layer else own.name, own.segments, own.name, layer=layer)
-        for layer in turns
-        for own in speaker_tiers(turns[layer])
-    ]
+    tiers = []
+    for layer in dict.fromkeys(layers):
+        turns = compress(zip(speakers, segments, strict=True), [own == layer for own in layers])
+        for own in speaker_tiers(turns):
+            name = f"{own.name} - {layer}" if layer else own.name
+            tiers.append(Tier(name, own.segments, own.name, layer=layer))
+    return tiers
 
 
 def _times(frame: pd.DataFrame, path: Path) -> tuple[np.ndarray, np.ndarray]:
