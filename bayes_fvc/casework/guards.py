@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from bayes_fvc.casework.reading import Side
-from bayes_fvc.casework.tidying import WITHHELD, Tidying, editable
+from bayes_fvc.casework.tidying import WITHHELD, Tidying, editable, having
 from bayes_fvc.casework.typicality import Typicality
+from bayes_fvc.data.columns import FILLED_PAUSES
 from bayes_fvc.data.extremes import Extremes
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -33,7 +34,7 @@ class Guards:
             [Extremes(reference, side, _editable(reference)) for side in sides]
             for reference, *sides in by_part
         ]
-        self._typicality = Typicality(system.corpus, trials, np.ones_like(self._editable))
+        self._typicality = Typicality(system.corpus, trials, np.ones_like(self._fillers))
         self._outside_scores = [
             fit.score(known, questioned).log10_lr[trials.x, trials.y, 0]
             for model, fit, (_, known, questioned) in zip(
@@ -49,7 +50,7 @@ class Guards:
         tidied = np.any([none, *(each.refused for each in self._tidying.values())], axis=0)
         atypical = self._typicality.refused
         if self.verbatim and tidied.any():
-            atypical = np.where(tidied, self._typicality_unedited.refused, atypical)
+            atypical = np.where(tidied, self._typicality_without_fillers.refused, atypical)
         far = [first.own[trials.x] | second.own[trials.y] for first, second in self._extremes]
         far += [_is_outside(each, each, trials.same_speaker) for each in self._outside_scores]
         return {
@@ -74,8 +75,8 @@ class Guards:
             for extremes, side in zip(by_side, sides, strict=True):
                 for problem in filter(None, extremes.problems(side.parts[number])):
                     raise RefusalError(f"The {side.options.name} {problem}")
-        # Once the analyst has vouched for low counts, they are not held against the case again.
-        typicality = self._typicality_unedited if suspicions else self._typicality
+        # Once the analyst has vouched for few filled pauses, they are not held against the case again.
+        typicality = self._typicality_without_fillers if suspicions else self._typicality
         if oddities := typicality.shared_oddities(*stretches):
             raise RefusalError(
                 f"Both sides are unusual in the same way ({', '.join(oddities)}), as few of "
@@ -92,12 +93,12 @@ class Guards:
         return suspicions
 
     @cached_property
-    def _editable(self) -> np.ndarray:
-        return np.concatenate([_editable(part) for part in self._reference])
+    def _fillers(self) -> np.ndarray:
+        return np.concatenate([having(part, FILLED_PAUSES) for part in self._reference])
 
     @cached_property
-    def _typicality_unedited(self) -> Typicality:
-        return Typicality(self._reference, self.trials, ~self._editable)
+    def _typicality_without_fillers(self) -> Typicality:
+        return Typicality(self._reference, self.trials, ~self._fillers)
 
 
 def _editable(part: Recordings) -> np.ndarray:

@@ -6,22 +6,14 @@ import numpy as np
 FALSE_ALARMS = 0.05
 
 
-def upper_limit(values: np.ndarray, n_speakers: int) -> float:
-    """Return the level that a new speaker passes with probability `FALSE_ALARMS`.
+def upper_limit(values: np.ndarray) -> float:
+    """Estimate the level that a new case passes with probability `FALSE_ALARMS`.
 
-    With under 19 speakers even the largest value is passed too often, so the limit goes on
-    beyond it, as for an exponential tail.
+    It continues the 70th and 90th percentiles as an exponential tail. The largest few values would
+    give a far less steady limit, and one odd speaker in a small reference would switch a guard off.
     """
-    too_often = np.log(1 / ((n_speakers + 1) * FALSE_ALARMS))
-    median = np.median(values)
-    tail = (values[values >= median] - median).mean()
-    return float(np.quantile(values, 1 - FALSE_ALARMS, method="weibull") + tail * max(too_often, 0))
-
-
-def implied_limit(values: np.ndarray) -> float:
-    """Return the same level from the median and the 80th percentile, for an exponential tail."""
-    median, upper = np.quantile(values, (0.5, 0.8), method="weibull")
-    return float(upper + (upper - median) * np.log(0.2 / FALSE_ALARMS) / np.log(0.5 / 0.2))
+    lower, upper = np.quantile(values, (0.7, 0.9), method="median_unbiased")
+    return float(upper + (upper - lower) * np.log(0.1 / FALSE_ALARMS) / np.log(0.3 / 0.1))
 
 
 def without_each_speaker(terms: np.ndarray, speaker: np.ndarray, n_speakers: int) -> np.ndarray:

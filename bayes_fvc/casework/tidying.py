@@ -51,7 +51,7 @@ def editable(reference: Recordings) -> list[np.ndarray]:
     """Return the groups of features that an editor removes together, as masks."""
     if reference.kind != "counts":
         return []
-    groups = [_having(reference, names) for names in (FILLED_PAUSES, STUMBLES)]
+    groups = [having(reference, names) for names in (FILLED_PAUSES, STUMBLES)]
     if not np.any(groups):
         groups = [np.array(reference.features) != SPEECH_RATE]
     return [group for group in groups if group.any()]
@@ -71,8 +71,7 @@ class Tidying:
         self._reference, self._groups = reference, editable(reference)
         same = known.sample_speaker[x] == questioned.sample_speaker[y]
         surprise = np.max([self._surprise(g, known, questioned, x, y) for g in self._groups], 0)
-        n_speakers = len(np.unique(x[same]))
-        limits = [upper_limit(surprise[each], n_speakers) for each in (same, ~same)]
+        limits = [upper_limit(surprise[each]) for each in (same, ~same)]
         self._limit = max(-np.log(FALSE_ALARMS), *limits)
         self.refused = (surprise > self._limit) | self._have_no_fillers(known, questioned, x, y)
 
@@ -80,7 +79,7 @@ class Tidying:
         """Say why a case looks tidied, if it does, with its counts."""
         known, only = known.by_speaker(), np.zeros(1, dtype=int)
         if self._have_no_fillers(known, questioned, only, only).item():
-            fillers = _having(known, FILLED_PAUSES)
+            fillers = having(known, FILLED_PAUSES)
             return f"Neither side has any filled pause. {self._show(fillers, known, questioned)}"
         for group in self._groups:
             if self._surprise(group, known, questioned, only, only).item() > self._limit:
@@ -108,7 +107,7 @@ class Tidying:
     def _have_no_fillers(
         self, known: Recordings, questioned: Recordings, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        fillers = _having(known, FILLED_PAUSES)
+        fillers = having(known, FILLED_PAUSES)
         first, second = (
             np.bincount(side.sample, _totals(side, fillers)) for side in (known, questioned)
         )
@@ -144,8 +143,10 @@ class Tidying:
         return f"Of {' and '.join(np.array(known.features)[group])}, {'; '.join(shown)}."
 
 
-def _having(recordings: Recordings, names: tuple[str, ...]) -> np.ndarray:
-    return np.array([bool(set(each.split("+")) & set(names)) for each in recordings.features])
+def having(recordings: Recordings, names: tuple[str, ...]) -> np.ndarray:
+    """Mark the features that count any of these."""
+    terms = [set(feature.split("+")) for feature in recordings.features]
+    return np.array([not each.isdisjoint(names) for each in terms], dtype=bool)
 
 
 def _totals(recordings: Recordings, group: np.ndarray) -> np.ndarray:

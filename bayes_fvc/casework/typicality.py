@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from bayes_fvc.casework.limits import implied_limit, upper_limit, without_each_speaker
+from bayes_fvc.casework.limits import upper_limit, without_each_speaker
 from bayes_fvc.data.columns import F0_LEVELS
-from bayes_fvc.data.scales import Scale
+from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.scales import Scale, plain_levels
 from bayes_fvc.evaluation.stretches import Stretches
 from bayes_fvc.evaluation.trials import Corpus, TrialSet
 
-# One odd speaker in a small reference must not switch the guard off. So levels are clipped at this
-# many standard deviations when their spread is measured, and the limit is at most this many times
-# what the bulk of the pairs implies.
-_CLIPPED_AT, _BEYOND_BULK = 3.0, 1.5
+# Levels are clipped at this many standard deviations when their spread is measured.
+_CLIPPED_AT = 3.0
+# Whitening uses this share of the correlations. All of them would magnify noise, such as the
+# difference between the mean and the median of F0.
+_CORRELATION_KEPT = 0.5
 # Another sex or age shows in the level of F0, which many other features would dilute. So two sides
 # may not both lie in this share of the population at one end of it.
 _OTHER_VOICE = 0.005
@@ -50,14 +52,18 @@ class _Moments:
 
 
 class Typicality:
-    """The inner product of two sides' whitened levels, against that of same-speaker trials."""
+    """The inner product of two sides' whitened levels, against that of same-speaker trials.
+
+    Only its positive terms count: where two strangers differ makes up for nothing.
+    """
 
     def __init__(self, reference: Corpus, trials: TrialSet, judged: np.ndarray) -> None:
         """Judge the features, of all parts together, that are marked in `judged`."""
         self._judged, self._scales = judged, [Scale.of(part) for part in reference]
         self._features = np.array([name for part in reference for name in part.features])[judged]
         sides, n_speakers = (trials.known, trials.questioned), len(reference[0].speakers)
-        levels = [self._levels(side) for side in sides]
+        self._minutes = [[_typical_minutes(part) for part in side] for side in sides]
+        levels = [self._levels(at, side) for at, side in enumerate(sides)]
         speakers = [reference[0].positions(side[0].sample_speaker) for side in sides]
         self._moments = [
             _Moments.of(own, speaker, n_speakers, self._least_sd(side))
@@ -65,20 +71,19 @@ class Typicality:
         ]
         same = trials.same_speaker
         n_paired, size = len(np.unique(trials.x[same])), int(judged.sum())
-        # Few speakers leave the correlations unsure, so they shrink towards none.
-        kept = n_paired / (n_paired + size)
         correlation = np.mean([each.correlation for each in self._moments], axis=0)
-        values, vectors = np.linalg.eigh(kept * correlation + (1 - kept) * np.eye(size))
+        shrunk = _CORRELATION_KEPT * correlation + (1 - _CORRELATION_KEPT) * np.eye(size)
+        values, vectors = np.linalg.eigh(shrunk)
         self._whitening = vectors / np.sqrt(values[:, None]) @ vectors.mT
         first, second = (self._standard(at, levels[at], speakers[at]) for at in range(2))
         whitened = [
             np.einsum("sab,sb->sa", self._whitening[speaker], own)
             for speaker, own in zip(speakers, (first, second), strict=True)
         ]
-        products = (whitened[0] @ whitened[1].T)[trials.x, trials.y]
-        implied = _BEYOND_BULK * implied_limit(products[same])
+        by_sign = [np.hstack([each, -each]).clip(0) for each in whitened]
+        products = (by_sign[0] @ by_sign[1].T)[trials.x, trials.y]
         by_chance = 2 * np.sqrt(size)  # what two unrelated sides reach
-        self._limit = max(min(upper_limit(products[same], n_paired), implied), by_chance)
+        self._limit = max(upper_limit(products[same]), by_chance)
         self._furthest_voice = stdtrit(n_paired - 1, 1 - _OTHER_VOICE)
         other_voice = np.outer(self._other_voice(first), self._other_voice(second)) > 0
         self.refused = (products > self._limit) | other_voice[trials.x, trials.y]
@@ -86,31 +91,43 @@ class Typicality:
     def shared_oddities(self, known: Stretches, questioned: Stretches) -> list[str]:
         """Return the features that most make a case too unusual, or none if it is not."""
         sizes = [len(part.features) for part in known.parts]
+        weights = [
+            np.repeat(side.weights, sizes, 0)[self._judged].T for side in (known, questioned)
+        ]
         levels = [
-            (np.repeat(side.weights, sizes, 0)[self._judged].T * self._levels(side.parts)).sum(0)
-            for side in (known, questioned)
+            (weights[at] * self._levels(at, side.parts)).sum(axis=0)
+            for at, side in enumerate((known, questioned))
         ]
         first, second = (self._standard(at, levels[at], -1) for at in range(2))
         if self._other_voice(first) * self._other_voice(second) > 0:
             return [f"{'high' if self._other_voice(first) > 0 else 'low'} F0"]
         first, second = self._whitening[-1] @ first, self._whitening[-1] @ second
-        if first @ second <= self._limit:
+        products = (first * second).clip(0)
+        if products.sum() <= self._limit:
             return []
-        products = first * second
         return [
             f"{'high' if first[at] > 0 else 'low'} '{self._features[at]}'"
             for at in np.argsort(-products)[:3]
             if products[at] >= products.max() / 4
         ]
 
-    def _levels(self, side: Corpus) -> np.ndarray:
-        levels = [scale.levels(part, True) for scale, part in zip(self._scales, side, strict=True)]
+    def _levels(self, at: int, side: Corpus) -> np.ndarray:
+        """Return (sample, feature) levels. Rates are in logs, as the models' typicality is."""
+        levels = [
+            np.log(plain_levels(part, True) + 0.5 / minutes)
+            if part.kind == "counts"
+            else scale.levels(part, True)
+            for scale, part, minutes in zip(self._scales, side, self._minutes[at], strict=True)
+        ]
         return np.hstack(levels)[:, self._judged]
 
     def _least_sd(self, side: Corpus) -> np.ndarray:
+        """Return half the scatter that counting alone gives a log, so that no rare word decides."""
         by_part = [
-            np.full(len(part.features), np.median(scale.chance_sd(part)) / 2)
-            for scale, part in zip(self._scales, side, strict=True)
+            0.5 / np.sqrt(plain_levels(part).mean(axis=0) * _typical_minutes(part) + 1)
+            if part.kind == "counts"
+            else np.zeros(len(part.features))
+            for part in side
         ]
         return np.concatenate(by_part)[self._judged]
 
@@ -123,3 +140,7 @@ class Typicality:
         is_level = np.isin(self._features, (*F0_LEVELS, "modal_log_mean"))
         level = standard @ is_level / max(is_level.sum(), 1)
         return np.sign(level) * (np.abs(level) > self._furthest_voice)
+
+
+def _typical_minutes(side: Recordings) -> float:
+    return float(np.median(np.bincount(side.sample, side.sum_rows(side.minutes))))

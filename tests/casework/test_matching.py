@@ -19,7 +19,7 @@ def unbounded(case):
 
 
 def test_each_side_is_validated_at_its_own_duration(plain_counts):
-    case = fvc.compare(plain_counts, said([6, 8, 7], [3, 2, 2]), said([7], [2]))
+    case = fvc.compare(plain_counts, said([4, 5, 4], [3, 4, 5]), said([4], [4]))
     same = fvc.validate(counts(), "poisson-gamma", known_seconds=180, questioned_seconds=60)
     assert lengths(case, "validated") == [180, 60]
     own = trial_frame(case.trials)
