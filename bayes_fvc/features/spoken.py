@@ -17,6 +17,7 @@ from bayes_fvc.data.reading import MEGABYTE
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.features.batch import measure_all
 from bayes_fvc.features.folders import Files, list_files, passed_over_notes, some
+from bayes_fvc.features.formats.names import refuse_names_within
 from bayes_fvc.features.formats.whisper import is_whisper_json
 from bayes_fvc.features.formats.word_table import WordTable, read_word_table
 from bayes_fvc.features.sources import Corpus, Failure, Plan, Source, plan
@@ -240,6 +241,7 @@ def _chosen_words(
             f"{path}: tier '{chosen.name}' holds phones, not words. "
             "Choose a tier of words or utterances with --tier."
         )
+    refuse_names_within(chosen, path)
     labels = {part.text for part in chosen.segments}
     split = {text: split_words(text) for text in labels}
     words = [split[part.text] for part in chosen.speech]

@@ -20,7 +20,7 @@ from bayes_fvc.data.decimals import NUMBER
 from bayes_fvc.data.files import MAX_TABLE_BYTES, header_key, read_frame
 from bayes_fvc.data.reading import check_file, read_text, reading_as
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.formats.stamps import CLOCK
+from bayes_fvc.features.stamps import CLOCK
 
 type Content = Literal["words", "pitch", "features", "prose"]
 

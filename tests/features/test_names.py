@@ -138,6 +138,18 @@ def test_times_in_an_unknown_layout_are_refused(text_file):
     assert "layout that is not known" in failure(path)
 
 
+@pytest.mark.parametrize("label", ["00:00:0{} {}:", "[00:0{}] {}:", "{1} (00:0{0}):"])
+def test_a_subtitles_name_may_come_with_a_time(text_file, label):
+    turns = enumerate([("Ann", "um, I went."), ("Bo", "uh, where?"), ("Ann", "Then home.")])
+    cues = in_turn(*(f"{label.format(at, name)} {text}" for at, (name, text) in turns))
+    assert spoken_words(text_file("a.srt", srt(cues)), "Ann") == ANNS
+
+
+def test_one_tier_for_several_speakers_is_refused(textgrid):
+    assert "'Bo: uh'" in failure(textgrid({"talk": in_turn("Ann: um", "so", "Bo: uh")}))
+    assert totals(textgrid({"Ann": in_turn("He said: um", "Look: no", "Mum: uh")}), "um") == [1]
+
+
 def test_turns_that_run_on_in_one_line(text_file):
     path = text_file("a.txt", "Ann: Um, I went. Bo: Uh? Ann: Then home. Bo: Uh.")
     assert spoken_words(path, "Ann") == ANNS

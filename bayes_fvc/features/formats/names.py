@@ -10,8 +10,10 @@ from typing import NamedTuple, NoReturn
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.folders import some
+from bayes_fvc.features.stamps import CLOCK
 from bayes_fvc.features.tiers import (
     Segment,
+    Tier,
     Transcript,
     name_key,
     speaker_tiers,
@@ -27,7 +29,8 @@ NUMBERED_VOICE = re.compile(r"SPEAKER_\d+")
 
 _LONGEST_LABEL = 80
 _BRACKETED = r"\[[^\[\]]*\]|\([^()]*\)"
-_NEW_VOICE = r"\s*(?:(?P<mark>>>+|[-\u2013\u2014](?!-))\s*)?"
+_NEW_VOICE = rf"\s*(?:{CLOCK}\s+)?(?:(?P<mark>>>+|[-\u2013\u2014](?!-))\s*)?"
+_BRACKETED_TIME = re.compile(rf"(?<=\w)\s*[\[(]{CLOCK}[\])]")
 _COLON_LABEL = re.compile(
     rf"{_NEW_VOICE}(?:(?:{_BRACKETED})\s*(?=[\w\[]))*"
     rf"(?P<name>(?:{_BRACKETED}|[^:\uff1a\[\]()])++)(?::(?!:|//|(?<=\d:)\d)|\uff1a)"
@@ -108,7 +111,7 @@ def by_name(cues: list[Cue], path: Path) -> Transcript:
     ]
     labels = _other_labels(lines)
     if labels is None:
-        if any(_colon_label(line).look is Look.NAME for line in lines):
+        if any(_is_name(_colon_label(line)) for line in lines):
             lines = [piece for line in lines for piece in _run_in_turns(line)]
         labels = _colon_labels(lines, path)
     _refuse_unnamed_turns(lines, labels, path)
@@ -132,11 +135,28 @@ def by_name(cues: list[Cue], path: Path) -> Transcript:
     return transcript
 
 
+def refuse_names_within(tier: Tier, path: Path) -> None:
+    """Refuse a tier that is taken for one speaker's, if its texts start with several names."""
+    lines = (_Line(own.text, 0, own) for own in tier.speech if ": " in own.text)
+    named = [(label.name, line.text) for line in lines if _is_name(label := _colon_label(line))]
+    by_speaker = {name_key(name): text for name, text in named}
+    if len(by_speaker) > 1 and 3 * len(named) >= len(tier.speech):
+        first, second, *_ = (text.strip()[:40] for text in by_speaker.values())
+        raise RefusalError(
+            f"{path}: tier '{tier.name}' holds several speakers' turns, such as '{first}' and "
+            f"'{second}'. Give each speaker a tier, without the names."
+        )
+
+
+def _is_name(label: _Label) -> bool:
+    return label.look is Look.NAME
+
+
 def _colon_label(line: _Line) -> _Label:
     match = _COLON_LABEL.match(line.text, 0, 2 * _LONGEST_LABEL)
     if match is None or not re.search(r"\w", match["name"]):
         return _Label("", Look.SPEECH, line.text)
-    name, rest = match["name"].strip(" \t*"), line.text[match.end() :]
+    name, rest = _BRACKETED_TIME.sub("", match["name"]).strip(" \t*"), line.text[match.end() :]
     if not without_asides(name):
         return _Label(name[1:-1].strip(), Look.NAME, rest)
     look = look_of(name)
@@ -173,7 +193,7 @@ def _colon_labels(lines: list[_Line], path: Path) -> dict[int, _Label]:
 
 def _other_labels(lines: list[_Line]) -> dict[int, _Label] | None:
     """Return the lines that start with a name in some other way, if the file uses one."""
-    with_colons = sum(_colon_label(line).look is Look.NAME for line in lines)
+    with_colons = sum(_is_name(_colon_label(line)) for line in lines)
     for pattern in _OTHER_LABELS:
         matches = (pattern.match(line.text, 0, 2 * _LONGEST_LABEL) for line in lines)
         found = {

@@ -11,7 +11,7 @@ from bayes_fvc.data.cells import plain
 from bayes_fvc.data.reading import read_text
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.formats.names import Cue, Look, by_name, look_of
-from bayes_fvc.features.formats.stamps import CLOCK, UNPADDED, seconds, with_padded_stamps
+from bayes_fvc.features.stamps import CLOCK, UNPADDED, seconds, with_padded_stamps
 from bayes_fvc.features.tiers import Segment, Tier, Transcript, in_time_order, speaker_tiers
 
 _TIME_CELL = re.compile(rf"{CLOCK}(?::\d+)?|\d+(?:[.,]\d+)?")

@@ -10,7 +10,7 @@ from webvtt import Caption, WebVTT
 
 from bayes_fvc.data.reading import read_text
 from bayes_fvc.features.formats.names import NUMBERED_VOICE, Cue, by_name
-from bayes_fvc.features.formats.stamps import UNPADDED, with_padded_stamps
+from bayes_fvc.features.stamps import UNPADDED, with_padded_stamps
 from bayes_fvc.features.tiers import Segment, Transcript, speaker_tiers
 
 _VOICE_START = re.compile(r"(?=<v[ .\t])")

@@ -15,7 +15,7 @@ from bayes_fvc.data.files import read_frame
 from bayes_fvc.data.grids import cell_text
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.formats.names import NUMBERED_VOICE, by_name
-from bayes_fvc.features.formats.stamps import CLOCK, seconds
+from bayes_fvc.features.stamps import CLOCK, seconds
 from bayes_fvc.features.tiers import Segment, Tier, Transcript, speaker_tiers
 from bayes_fvc.features.time_tables import EXPECTED, NAMES, column, find, numbers
 
