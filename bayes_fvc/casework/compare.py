@@ -89,6 +89,7 @@ def compare(
         so_far = {"inputs": inputs, "options": options, "system": system.about}
         output_of(so_far, output, overwrite).check()
     refuse_self_comparison(*sides)
+    _refuse_unvalidated_mismatch(system, sides)
     if not verbatim:
         _refuse_recognised_speech(sides)
     ordered = [in_own_order(side.parts) for side in sides]
@@ -154,6 +155,16 @@ def _check_scores(system: System, scores: Sequence[float]) -> None:
         raise RefusalError(
             f"This system fuses {needed} table(s) of scores, so --score must give this case's "
             f"finite score from each, and it gives {list(scores) or 'none'}."
+        )
+
+
+def _refuse_unvalidated_mismatch(system: System, sides: Sequence[Side]) -> None:
+    stated = sorted({each.casefold() for side in sides for each in side.stated_conditions})
+    if len(stated) > 1 and system.corpus[0].conditions == ("",):
+        raise RefusalError(
+            f"The case compares the conditions {' and '.join(stated)}, and the reference states "
+            "none, so nothing shows what that difference does. Give the reference a 'condition' "
+            "column, with speakers in those conditions."
         )
 
 

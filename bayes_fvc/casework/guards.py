@@ -12,6 +12,7 @@ from bayes_fvc.casework.tidying import WITHHELD, Tidying, editable, having
 from bayes_fvc.casework.typicality import Typicality
 from bayes_fvc.data.columns import FILLED_PAUSES
 from bayes_fvc.data.extremes import Extremes
+from bayes_fvc.data.outliers import outlying_recordings
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.stretches import Stretches
@@ -75,7 +76,9 @@ class Guards:
             for extremes, side in zip(by_side, sides, strict=True):
                 for problem in filter(None, extremes.problems(side.parts[number])):
                     raise RefusalError(f"The {side.options.name} {problem}")
-        # Once the analyst has vouched for few filled pauses, they are not held against the case again.
+        for reference, own in zip(self._reference, known.parts, strict=True):
+            _refuse_odd_one_out(own, reference)
+        # Filled pauses that the analyst has vouched for are not held against the case again.
         typicality = self._typicality_without_fillers if suspicions else self._typicality
         if oddities := typicality.shared_oddities(*stretches):
             raise RefusalError(
@@ -99,6 +102,16 @@ class Guards:
     @cached_property
     def _typicality_without_fillers(self) -> Typicality:
         return Typicality(self._reference, self.trials, ~self._fillers)
+
+
+def _refuse_odd_one_out(known: Recordings, reference: Recordings) -> None:
+    """Refuse a known recording that is far from the others, as one tracked an octave low is."""
+    if len(known) > 1:
+        for outlier in outlying_recordings(Recordings.stacked([reference, known])):
+            if outlier.speaker == known.speaker[0]:
+                raise RefusalError(
+                    f"{outlier} It would decide the LR: correct it, or leave it out."
+                )
 
 
 def _editable(part: Recordings) -> np.ndarray:

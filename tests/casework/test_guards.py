@@ -95,6 +95,12 @@ def test_one_bad_cell_of_a_case_is_refused_by_name(plain_f0, column, factor):
         fvc.compare(plain_f0, voiced(115), questioned)
 
 
+def test_one_known_recording_an_octave_low_is_refused(plain_f0):
+    known = [voiced(hertz, seed=hertz, recording=f"r{hertz}") for hertz in (150, 75, 146)]
+    with refused("'r75' of 'known' has 'mean' at 7"):
+        fvc.compare(plain_f0, known, voiced(115))
+
+
 def test_a_slip_in_a_count_or_a_length_is_refused_by_name(plain_counts):
     with refused("row 2, column 'uh': 66 in 60 seconds"):
         fvc.compare(plain_counts, KNOWN, said([7, 6, 5], [5, 66, 6]))

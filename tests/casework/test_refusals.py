@@ -118,6 +118,10 @@ def test_a_reference_without_conditions_is_not_said_to_match(plain_counts):
     case = fvc.compare(plain_counts, KNOWN.assign(condition="call"), QUESTIONED)
     assert "could not be matched on them" in notes(case)
     assert [side["stated_conditions"] for side in case.summary["match"]] == [["call"], []]
+    with refused("call and interview, and the reference states none"):
+        fvc.compare(
+            plain_counts, KNOWN.assign(condition="call"), QUESTIONED.assign(condition="interview")
+        )
 
 
 @pytest.mark.parametrize(
