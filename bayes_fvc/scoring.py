@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,6 +15,7 @@ from bayes_fvc.provenance import plain
 
 if TYPE_CHECKING:
     from bayes_fvc.data.recordings import Kind, Recordings
+    from bayes_fvc.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class Model(ABC):
 
     name: ClassVar[str] = "custom"
     kind: ClassVar[Kind]
+    # The hash of a model that is a function, and so has no class of its own.
+    code_sha256: str = ""
     # Whether a fit is a set of posterior draws, and so a `SampledFit`.
     has_posterior: ClassVar[bool] = False
     # Whether it looks its LRs up in a table of another system's scores.
@@ -116,6 +119,14 @@ class Model(ABC):
     @abstractmethod
     def fit(self, reference: Recordings, seed: int = 0, leave_out: bool = True) -> Fitted:
         """Fit to `reference`. Only with `leave_out` can its own speakers be scored."""
+
+    def select(self, table: Table, features: str | Sequence[str] | None) -> Recordings:
+        """Read from a table what this model works on."""
+        return table.recordings(self.kind, features)
+
+    def probe(self, reference: Recordings) -> np.ndarray:
+        """Return numbers that change with what the model does, where its code's hash may not."""
+        return np.empty(0)
 
     def restore(self, reference: Recordings, tree: xr.DataTree) -> Fitted:
         """Rebuild a fit from `Fitted.to_tree`, without sampling."""

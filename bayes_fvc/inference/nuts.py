@@ -27,11 +27,12 @@ def run_nuts(
     tune: int,
     target_accept: float,
     chains: int = CHAINS,
+    max_depth: int = _MAX_DEPTH,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the (draw, value) records and NUTS's statistics, chain after chain."""
 
     # A draw is a point of the last trajectory, so its record has been computed already.
-    @lru_cache(2**_MAX_DEPTH)
+    @lru_cache(2**max_depth)
     def at(point: bytes) -> Sequence[Any]:
         try:
             return density(np.frombuffer(point).copy())
@@ -62,7 +63,7 @@ def run_nuts(
         cores=1,  # the density holds the GIL, so more threads would only wait for each other
         seed=seed,
         target_accept=target_accept,
-        maxdepth=_MAX_DEPTH,
+        maxdepth=max_depth,
         save_warmup=False,
         progress_bar=False,
         blocking=False,

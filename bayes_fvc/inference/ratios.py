@@ -119,11 +119,7 @@ class WeightedDraws:
         )
         log_weight = self._known_weight[x] + self._questioned_weight[y]
         log_weight[self._same] = self._known_weight[x[self._same]]
-        cumulative = np.exp(log_weight - log_weight.max(axis=1, keepdims=True)).cumsum(axis=1)
-        # Shuffled, so that adding up factors pairs their draws at random.
-        levels = (rng.permutation(n_draws) + 0.5) / n_draws
-        chosen = [np.searchsorted(row, levels * row[-1]) for row in cumulative]
-        return np.take_along_axis(per_draw, np.array(chosen), axis=1)
+        return resampled(per_draw, log_weight, n_draws, rng)
 
     def _log_weights(self, log_likelihood: np.ndarray | None, speaker: np.ndarray) -> np.ndarray:
         if log_likelihood is None:
@@ -145,6 +141,17 @@ class WeightedDraws:
         apart = pairing.known[x] + pairing.questioned[y]
         denominator[same] = NUMPY.logsumexp(known[x] + apart, axis=1)
         return np.stack([numerator, denominator])
+
+
+def resampled(
+    per_draw: np.ndarray, log_weight: np.ndarray, n_draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Choose `n_draws` of each trial's (trial, draw) values, by their weights."""
+    cumulative = np.exp(log_weight - log_weight.max(axis=1, keepdims=True)).cumsum(axis=1)
+    # Shuffled, so that adding up factors pairs their draws at random.
+    levels = (rng.permutation(n_draws) + 0.5) / n_draws
+    chosen = [np.searchsorted(row, levels * row[-1]) for row in cumulative]
+    return np.take_along_axis(per_draw, np.array(chosen), axis=1)
 
 
 def by_posterior(fit: FactorFit, trials: SamplePairs) -> Iterator[tuple[np.ndarray, Draws | Refit]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -22,6 +23,7 @@ REFIT_MAX_RHAT = 1.02
 EFFORT = ((0.8, 150), (0.9, 300), (0.98, 800), (0.998, 1500))
 
 
+@singledispatch
 @threadpool_limits.wrap(1)
 def sample(
     problem: Problem,
@@ -32,7 +34,10 @@ def sample(
     attempts: int = len(EFFORT),
     chains: int = CHAINS,
 ) -> Draws:
-    """Sample until R-hat, ESS, divergences and quadrature all pass, or refuse."""
+    """Sample until R-hat, ESS, divergences and quadrature all pass, or refuse.
+
+    The general route registers its own way to sample a plain PyMC model.
+    """
     start = start or problem.approximate()
     grid, attempt, multiple = start.grid, 0, 1
     while True:

@@ -118,6 +118,8 @@ def _finished(path: Path) -> list[Row]:
 
 def _fingerprint(task: Task) -> str:
     described = [task.prepared.describe(), task.settings, task.all_conditions, task.intervals]
+    pairs = zip(task.prepared.spec.models, task.prepared.corpus, strict=True)
+    described.append([model.probe(part) for model, part in pairs])
     if any(map(is_unfiled, task.prepared.spec.models)):
         described.append(uuid.uuid4().hex)  # nothing shows whether its code has changed
     return digest([np.array([to_json(described), to_json(versions()), _code_hash()])])[:32]

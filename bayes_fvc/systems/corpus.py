@@ -114,7 +114,7 @@ def prepare(
             read[number], lost = select_rows(read[number], [clause])
             account += lost
     read = dict(zip(read, _with_shared_labels(list(read.values()), account), strict=True))
-    parts = {n: table.recordings(spec.models[n].kind, chosen[n]) for n, table in read.items()}
+    parts = {n: spec.models[n].select(table, chosen[n]) for n, table in read.items()}
     notes = [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
     for number, part in parts.items():
         refuse_repeats(part, read[number].source)

@@ -7,9 +7,8 @@ import inspect
 import runpy
 import tomllib
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,11 @@ from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.inference import general
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores
 
-type ModelLike = str | Path | Model | Spec | tuple[ModelLike, ...]
+type ModelLike = str | Path | Model | Spec | Callable[..., Any] | tuple[ModelLike, ...]
 
 BUILT_IN: dict[str, type[Model]] = {
     model.name: model
@@ -51,6 +51,7 @@ _FILE_KEYS: dict[str, Any] = {
     "bounded": bool,
 }
 _code_hashes: dict[type, str] = {}
+_from_classes: dict[tuple[Path, str], Model] = {}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Spec:
 def resolve(model: ModelLike) -> Spec:
     """Read a name, `name:option=value`, a `.toml` or `.py` file, an object, or a fusion.
 
-    A fusion is `"A+B"` or a tuple.
+    An object may be a function of `data` that returns a PyMC model. A fusion is `"A+B"` or a tuple.
     """
     if isinstance(model, Spec):
         return model
@@ -82,10 +83,13 @@ def resolve(model: ModelLike) -> Spec:
         return _fused([resolve(part) for part in model])
     if isinstance(model, Model):
         return Spec(model.title(), (model,))
+    if callable(model) and not isinstance(model, type):
+        name = getattr(model, "__name__", "model")
+        return resolve(_from_function(model, name, general.fingerprint.function_hash(model)))
     if not isinstance(model, str | Path):
         raise RefusalError(
-            f"{model!r} is not a model. Give a name, a file, or an object such as "
-            "bayes_fvc.HierarchicalPoisson() whose class extends bayes_fvc.Model."
+            f"{model!r} is not a model. Give a name, a file, a function of `data` that returns a "
+            "PyMC model, or an object such as bayes_fvc.HierarchicalPoisson()."
         )
     text = str(model).strip()
     if "+" in text and not Path(text).is_file():
@@ -111,7 +115,7 @@ def rebuild(described: Sequence[Mapping[str, Any]], given: ModelLike | None) -> 
             problem = "the one given is not that code" if given else "a system file holds no code"
             raise RefusalError(
                 f"This system was fitted with your own model '{part['model']}', and {problem}. "
-                "Pass the unchanged file with --model FILE.py, or fit again."
+                "Pass the unchanged file with --model FILE.py (in Python, model=), or fit again."
             )
         models.append(base.configured(part.get("options", {}), part.get("priors", {})))
     return tuple(models)
@@ -165,8 +169,14 @@ def _from_toml(path: Path) -> Spec:
     return replace(spec, features=(defaults.pop("features"),))
 
 
-@cache
+def _from_function(function: Callable[..., Any], name: str, code_hash: str) -> Model:
+    return general.model.PlainModel(function=function, name=name, code_sha256=code_hash)
+
+
 def _from_python(path: Path, code_hash: str) -> Model:
+    """Run a model file. A function is read anew each time, and a class once for its content."""
+    if (path, code_hash) in _from_classes:
+        return _from_classes[path, code_hash]
     module = f"bayes_fvc_model_{code_hash[:12]}"
     try:
         names = runpy.run_path(str(path), run_name=module)
@@ -175,15 +185,17 @@ def _from_python(path: Path, code_hash: str) -> Model:
             for value in names.values()
             if isinstance(value, type) and issubclass(value, Model) and value.__module__ == module
         ]
+        if not defined and callable(names.get("model")):
+            return _from_function(names["model"], path.stem, code_hash)
         if len(defined) != 1:
             raise RefusalError(
-                "it must define exactly one model class, such as a subclass of "
-                f"bayes_fvc.CountModel, and it defines {len(defined)}."
+                "it must define a function model(data), or else exactly one model class, such as a "
+                f"subclass of bayes_fvc.CountModel, and it defines {len(defined)} classes."
             )
         if "name" not in vars(defined[0]):
             defined[0].name = path.stem
         _code_hashes[defined[0]] = code_hash
-        return defined[0]()
+        return _from_classes.setdefault((path, code_hash), defined[0]())
     except Exception as error:
         lines = [
             each.lineno
@@ -195,14 +207,14 @@ def _from_python(path: Path, code_hash: str) -> Model:
 
 
 def is_unfiled(model: Model) -> bool:
-    """Say whether a model is neither built in nor from a model file, as in a notebook."""
-    return type(model) not in (*BUILT_IN.values(), *_code_hashes)
+    """Say whether a model is of a class that is neither built in nor from a model file."""
+    return not model.code_sha256 and type(model) not in (*BUILT_IN.values(), *_code_hashes)
 
 
 def _code_hash(model: Model) -> str:
     kind = type(model)
-    if kind in BUILT_IN.values():
-        return ""
+    if model.code_sha256 or kind in BUILT_IN.values():
+        return model.code_sha256
     if kind in _code_hashes:
         return _code_hashes[kind]
     # A class from a notebook has no file, so its compiled methods stand for it.

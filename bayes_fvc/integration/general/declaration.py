@@ -81,6 +81,15 @@ class Declaration:
         terms = [*(self.model[name] for name in self.shapes), *self.model.potentials]
         return self._at([self.model.logp(terms, jacobian=False)], points)[0]
 
+    def coords_of(self, name: str, shape: tuple[int, ...]) -> dict[str, list[Any]]:
+        """Label a variable's axes by its dims, and number those that have none."""
+        dims = dict(enumerate(self.model.named_vars_to_dims.get(name, ())))
+        named = (dims.get(axis) or f"{name}_dim_{axis}" for axis in range(len(shape)))
+        return {
+            dim: list(self.model.coords.get(dim) or range(length))
+            for dim, length in zip(named, shape, strict=True)
+        }
+
     @cached_property
     def trial_point(self) -> Point:
         """A point near the start, at which no two values are alike by accident."""

@@ -16,7 +16,7 @@ from bayes_fvc.integration.general.declaration import Declaration
 from bayes_fvc.integration.general.density import Density, Witnessed
 from bayes_fvc.integration.general.independence import check_independence
 from bayes_fvc.integration.general.modes import times
-from bayes_fvc.integration.general.proposals import Landscape, Proposal
+from bayes_fvc.integration.general.proposals import Landscape, Proposal, information_of
 from bayes_fvc.integration.general.units import Units
 from bayes_fvc.integration.general.variables import Declare
 from bayes_fvc.threads import blocks
@@ -69,7 +69,8 @@ class Integrator:
         """Any units that are integrated later must be made of these units' recordings."""
         self._witnessed, self._points, self._rng = witnessed, np.ascontiguousarray(points), rng
         self._middle, recordings = points.mean(axis=0), units.apart()
-        alone = Landscape(Density(witnessed, recordings), self._middle, rng)
+        self._information = information_of(witnessed, recordings, self._middle)
+        alone = Landscape(self._density(recordings), self._middle, rng)
         level = alone.density.n_speaker_level
         self._anchor = np.zeros((len(units.pool), level))
         self._anchor[recordings.members] = alone.peaks[0].centre[:, :level]
@@ -94,6 +95,9 @@ class Integrator:
     ) -> Iterator[Estimate]:
         """Yield m for some units at a time, with each weighted sum over draws within `tolerance`."""
         return self._estimates(units, tolerance, log_weights, with_own=False)
+
+    def _density(self, units: Units) -> Density:
+        return Density(self._witnessed, units, self._information)
 
     def _estimates(
         self, units: Units, tolerance: float, log_weights: LogWeights | None, with_own: bool
@@ -142,7 +146,7 @@ class Integrator:
     ) -> tuple[Estimate, np.ndarray]:
         """Return an estimate from at least so many samples a draw, and each unit's Pareto k."""
         units, n_units, rng = units.take(chosen), len(chosen), self._rng
-        density = Density(self._witnessed, units)
+        density = self._density(units)
         anchors = [
             self._anchor[units.members[units.starts + number % units.sizes]]
             for number in range(min(units.sizes.max(), _MOST_ANCHORS * (effort + 1)))
@@ -152,7 +156,7 @@ class Integrator:
         calls = ceil(samples / max(_MOST_IN_CALL // n_units, 1))
         copies = ceil(samples / calls)
         many = (
-            Density(self._witnessed, units.take(np.tile(np.arange(n_units), copies)))
+            self._density(units.take(np.tile(np.arange(n_units), copies)))
             if copies > 1
             else density
         )
@@ -173,7 +177,9 @@ class Integrator:
                 for at, call in np.ndindex(len(numbers), calls):
                     terms[at, call] = log_weights(proposal, numbers[at], group[numbers[at]])
                     if with_own:
-                        values[at, call] = many.padded(many.own).reshape(copies, n_units, -1)
+                        values[at, call] = many.declared(self._points[group[numbers[at]]]).reshape(
+                            copies, n_units, -1
+                        )
                 terms = _possible(terms.reshape(len(numbers), -1, n_units))
                 log_m[group[block]], variance[group[block]] = _mean(terms)
                 if with_own:

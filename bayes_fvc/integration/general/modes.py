@@ -60,9 +60,12 @@ def widened(target: Target, peak: Peak, passes: int) -> Peak:
     """Measure the curvature across a standard deviation, since a mode may be flat or a cusp."""
     centre, root = peak.centre, peak.root
     for _ in range(passes):
+        before = np.linalg.norm(root, axis=2)
         root = _reshaped(
             root, lambda step: (target(centre - step)[1] - target(centre + step)[1]) / 2
         )
+        if np.allclose(np.linalg.norm(root, axis=2), before, rtol=0.3, atol=0):
+            break
     return Peak(centre, root, peak.height)
 
 

@@ -13,8 +13,11 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaln
 
-from bayes_fvc.integration.general.density import WITHOUT_ROWS, Density
+from bayes_fvc.integration.general.declaration import Point
+from bayes_fvc.integration.general.density import Density, Witnessed
+from bayes_fvc.integration.general.joint import WITHOUT_ROWS
 from bayes_fvc.integration.general.modes import Peak, climb, diagonal, times, widened
+from bayes_fvc.integration.general.units import Units
 from bayes_fvc.integration.kernels import kernel
 
 _MOST_MODES = 6
@@ -41,7 +44,7 @@ class Landscape:
         self.density = density
         without_rows = partial(density.with_slope, theta, row_weight=WITHOUT_ROWS)
         prior = climb(without_rows, density.start, diagonal(density.present))
-        self.prior = prior = widened(without_rows, prior, passes=2)
+        self.prior = prior = widened(without_rows, prior, passes=10)
         target, level = partial(density.with_slope, theta), density.n_speaker_level
         peaks = [first := climb(target, prior.centre, prior.root)]
         below = np.linalg.norm(first.root, axis=2) * (np.arange(first.root.shape[1]) >= level)
@@ -61,21 +64,11 @@ class Proposal:
 
     def __init__(self, landscape: Landscape, points: np.ndarray) -> None:
         density, middle = landscape.density, points.mean(axis=0)
-        target = partial(density.with_slope, middle)
-        peaks = [
-            widened(target, climb(target, each.centre, each.root), 1) for each in landscape.peaks
-        ]
+        peaks = [peak_at(density, middle, each) for each in landscape.peaks]
         self._scores, axes = _principal(points - middle)
-        parts = [*peaks, landscape.prior]
-        self._response = np.zeros(
-            (len(density.sizes), len(parts), density.present.shape[1], len(axes))
-        )
-        for number, peak in enumerate(peaks):
-            slope, covariance = target(peak.centre)[1], peak.root @ peak.root.mT
-            for column, axis in enumerate(axes):
-                rise = density.with_slope(middle + _NUDGE * axis, peak.centre)[1] - slope
-                self._response[:, number, :, column] = times(covariance, rise) / _NUDGE
-        log_volume = np.column_stack([each.log_volume for each in parts])
+        components = [*peaks, landscape.prior]
+        self._response = np.stack([response(density, middle, each, axes) for each in peaks], axis=1)
+        log_volume = np.column_stack([each.log_volume for each in components])
         log_mass = np.column_stack([each.height for each in peaks]) + log_volume[:, :-1]
         # Shares are flatter than masses, which are rough and change with theta.
         log_mass = np.maximum(log_mass, np.finfo(float).min)
@@ -90,8 +83,8 @@ class Proposal:
         )
         with np.errstate(divide="ignore"):
             self._log_factor = np.log(self._share) + constant - log_volume
-        self._centre = np.stack([each.centre for each in parts], axis=1)
-        self._root = np.stack([each.full_root for each in parts], axis=1)
+        self._centre = np.stack([each.centre for each in components], axis=1)
+        self._root = np.stack([each.full_root for each in components], axis=1)
         self._inverse = np.linalg.inv(self._root)
 
     def draw(self, number: int, rng: np.random.Generator, own: np.ndarray) -> np.ndarray:
@@ -112,6 +105,39 @@ class Proposal:
             self._root,
             self._inverse,
         )
+
+
+def information_of(witnessed: Witnessed, units: Units, theta: np.ndarray) -> Point:
+    """Return the precision that a typical unit's rows add to each of its own variables."""
+    density, declaration = Density(witnessed, units), witnessed.declaration
+    added = np.zeros(density.joint.layout.sizes.sum())
+    if density.joint.can_uncentre:
+        landscape = Landscape(density, theta, np.random.default_rng(0))
+        before, after = (
+            np.square(each.root).sum(axis=2)[density.present]
+            for each in (landscape.prior, landscape.peaks[0])
+        )
+        added[: len(after)] = np.maximum(1 / after - 1 / before, 0)
+        added[len(after) :] = np.nan  # the witnesses
+    return {
+        name: np.nanmedian(added[index], axis=declaration.roles.own[name].axis, keepdims=True)
+        for name, index in density.joint.layout.index.items()
+    }
+
+
+def peak_at(density: Density, theta: np.ndarray, near: Peak) -> Peak:
+    """Follow a mode to another theta, and measure its spread there."""
+    target = partial(density.with_slope, theta)
+    return widened(target, climb(target, near.centre, near.root), passes=1)
+
+
+def response(density: Density, theta: np.ndarray, peak: Peak, axes: np.ndarray) -> np.ndarray:
+    """Return how far a mode moves as theta moves by each of `axes`, as (unit, value, axis)."""
+    slope = density.with_slope(theta, peak.centre)[1]
+    rises = np.zeros((*slope.shape, len(axes)))
+    for number, axis in enumerate(axes):
+        rises[..., number] = density.with_slope(theta + _NUDGE * axis, peak.centre)[1] - slope
+    return peak.root @ peak.root.mT @ rises / _NUDGE
 
 
 def _principal(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,23 +180,23 @@ def _draw(
     root: np.ndarray,
     inverse: np.ndarray,
 ) -> np.ndarray:
-    n_units, n_parts, widest = centre.shape
+    n_units, n_components, widest = centre.shape
     length = sizes.sum()
     log_proposal = np.empty((len(own) // length, n_units))
-    mean, work, terms = np.empty((n_parts, widest)), np.empty(widest), np.empty(n_parts)
+    mean, work, terms = np.empty((n_components, widest)), np.empty(widest), np.empty(n_components)
     start = 0
     for unit in range(n_units):
         size = sizes[unit]
-        for part in range(n_parts):
+        for component in range(n_components):
             for i in range(size):
-                total = centre[unit, part, i]
-                if share[unit, part] > 0 and part < n_parts - 1:
+                total = centre[unit, component, i]
+                if share[unit, component] > 0 and component < n_components - 1:
                     for k in range(len(scores)):
-                        total += response[unit, part, i, k] * scores[k]
-                mean[part, i] = total
+                        total += response[unit, component, i, k] * scores[k]
+                mean[component, i] = total
         for copy in range(len(log_proposal)):
             at, level, chosen = copy * length + start, rng.random(), 0
-            while chosen < n_parts - 1 and level >= share[unit, chosen]:
+            while chosen < n_components - 1 and level >= share[unit, chosen]:
                 level -= share[unit, chosen]
                 chosen += 1
             # Half a chi-square with an even number of degrees of freedom is a sum of exponentials.
@@ -186,23 +212,25 @@ def _draw(
                     total += root[unit, chosen, i, j] * work[j]
                 own[at + i] = total
             top = -np.inf
-            for part in range(n_parts):
-                if share[unit, part] > 0:
+            for component in range(n_components):
+                if share[unit, component] > 0:
                     distance = 0.0
                     for i in range(size):
                         total = 0.0
                         for j in range(size):
-                            total += inverse[unit, part, i, j] * (own[at + j] - mean[part, j])
+                            total += inverse[unit, component, i, j] * (
+                                own[at + j] - mean[component, j]
+                            )
                         distance += total * total
-                    power = (freedom[part] + size) / 2
-                    terms[part] = log_factor[unit, part] - power * math.log(
-                        1 + distance / freedom[part]
+                    power = (freedom[component] + size) / 2
+                    terms[component] = log_factor[unit, component] - power * math.log(
+                        1 + distance / freedom[component]
                     )
-                    top = max(top, terms[part])
+                    top = max(top, terms[component])
             total = 0.0
-            for part in range(n_parts):
-                if share[unit, part] > 0:
-                    total += math.exp(terms[part] - top)
+            for component in range(n_components):
+                if share[unit, component] > 0:
+                    total += math.exp(terms[component] - top)
             log_proposal[copy, unit] = top + math.log(total)
         start += size
     return log_proposal

@@ -1,0 +1,2 @@
+from . import fingerprint as fingerprint
+from . import model as model

@@ -1,0 +1,215 @@
+"""NUTS on theta and every speaker's own values together, behind the usual diagnostics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.inference.draws import CHAINS, Draws
+from bayes_fvc.inference.general.frames import Frame, spread_of
+from bayes_fvc.inference.nuts import run_nuts
+from bayes_fvc.inference.problem import Approximation, Problem
+from bayes_fvc.inference.sampling import MAX_RHAT, diagnose, failures, sample
+from bayes_fvc.integration.arrays import NUMPY
+from bayes_fvc.integration.general.density import Density, Witnessed
+from bayes_fvc.integration.general.importance import Integrator
+from bayes_fvc.integration.general.joint import Joint
+from bayes_fvc.integration.general.proposals import information_of
+from bayes_fvc.integration.general.units import Units
+
+# For each attempt: the target acceptance rate, the tuning steps, and the draws for each one kept.
+_EFFORT = ((0.85, 200, 2), (0.95, 400, 4), (0.99, 600, 8), (0.998, 1000, 16))
+_PILOT_TUNE, _PILOT_DRAWS = 150, 75
+_MAX_DEPTH = 9
+# The relative error of a speaker's m at one draw. Its reciprocal leaves them out.
+_TOLERANCE = 0.1
+# In standard deviations of theta, beyond which a straight line says little about a speaker's m.
+_STRAIGHT = 4.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointProblem(Problem):
+    """A plain PyMC model on its reference."""
+
+    witnessed: Witnessed
+    # Of the posterior with nobody left out, once that is known.
+    near: Approximation | None = None
+
+    @property
+    def left_out(self) -> np.ndarray:
+        """The speakers whom every set of the omission leaves out."""
+        return np.array(sorted(set.intersection(*map(set, self.omission.sets))), dtype=int)
+
+    @property
+    def kept(self) -> Units:
+        speakers = self.witnessed.declaration.speakers
+        return speakers.take(np.setdiff1d(np.arange(self.n_speakers), self.left_out))
+
+    @threadpool_limits.wrap(1)
+    def approximate(self) -> Approximation:
+        """Find the posterior of theta roughly, with short chains."""
+        start = self.near or self._pilot(None)
+        return self._pilot(start)
+
+    def _pilot(self, start: Approximation | None) -> Approximation:
+        points, _ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
+        return Approximation({}, *spread_of(points))
+
+
+class _Target:
+    """The posterior of theta and of the kept speakers' own values, as NUTS sees it."""
+
+    def __init__(
+        self, problem: JointProblem, start: Approximation | None, tilt: _Tilt | None = None
+    ) -> None:
+        witnessed, declaration, kept = (
+            problem.witnessed,
+            problem.witnessed.declaration,
+            problem.kept,
+        )
+        if start is None:
+            joint = Joint(declaration, kept)
+            self._frame = Frame.plain(declaration.flat(declaration.start), joint.start)
+        else:
+            information = information_of(witnessed, kept, start.mode)
+            joint = Joint(declaration, kept, information)
+            self._frame = Frame.around(
+                Density(witnessed, kept, information), start.mode, start.root
+            )
+        self._slopes, self._tilt, self._size = joint.slopes, tilt, self._frame.with_theta.shape[1]
+        self._transposed = sparse.csr_array(self._frame.own_root.T)
+
+    def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        point, size = self._frame.point(z), self._size
+        _, total, by_theta, by_own = self._slopes(point[:size], point[size:])
+        if self._tilt:
+            height, slope = self._tilt.at(point[:size])
+            total, by_theta = total + height, by_theta + slope
+        along_theta = np.concatenate([by_theta, by_own]) @ self._frame.with_theta
+        return (
+            float(total),
+            np.concatenate([along_theta, self._transposed @ by_own]),
+            point[:size].copy(),
+        )
+
+    def run(
+        self, seed: int, draws: int, tune: int, target_accept: float, chains: int
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Return (draw, value) points of theta, and NUTS's statistics."""
+        size = len(self._frame.centre)
+        try:
+            return run_nuts(self, size, seed, draws, tune, target_accept, chains, _MAX_DEPTH)
+        except RuntimeError as error:
+            raise RefusalError(
+                "The model cannot be sampled. Check that its density and gradient are finite near "
+                f"its initial point. nutpie says: {str(error).partition('\n')[0]}"
+            ) from error
+
+
+class _Tilt:
+    """A stand-in for an omission's sum of share / (m_i m_j), with each log m straight in theta.
+
+    Sampling under it finds the right region, and resampling by the true sum makes the draws right.
+    """
+
+    def __init__(
+        self, problem: JointProblem, start: Approximation, rng: np.random.Generator
+    ) -> None:
+        omission, size = problem.omission, len(start.mode)
+        self._members = np.zeros((len(omission.sets), problem.n_speakers))
+        for number, members in enumerate(omission.sets):
+            self._members[number, np.setdiff1d(members, problem.left_out)] = 1.0
+        self._log_share, self._centre, self._whiten = (
+            omission.log_share,
+            start.mode,
+            np.linalg.inv(start.root),
+        )
+        sides = start.mode + np.vstack([start.root.T, -start.root.T])
+        omitted = self._members @ log_likelihood(problem.witnessed, sides, rng, _TOLERANCE / 3).T
+        self._heights = self._log_share - omitted.mean(axis=1)
+        self._slopes = (omitted[:, size:] - omitted[:, :size]) / 2
+
+    def at(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the log of the sum, and its gradient."""
+        bent = np.tanh(self._whiten @ (theta - self._centre) / _STRAIGHT)
+        terms = self._heights + self._slopes @ (_STRAIGHT * bent)
+        shares = np.exp(terms - (peak := terms.max()))
+        total = shares.sum()
+        return peak + np.log(total), (shares @ self._slopes * (1 - bent**2) / total) @ self._whiten
+
+    def resample(
+        self, points: np.ndarray, log_m: np.ndarray, chains: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Choose draws by their weights, in order and within each chain, so repeats lower the ESS."""
+        true = NUMPY.logsumexp(self._log_share - log_m @ self._members.T, axis=1)
+        log_weight = (true - [self.at(point)[0] for point in points]).reshape(chains, -1)
+        cumulative = np.exp(log_weight - log_weight.max(axis=1, keepdims=True)).cumsum(axis=1)
+        length = cumulative.shape[1]
+        levels = (np.arange(length) + rng.random()) / length
+        return np.concatenate(
+            [
+                at * length + np.searchsorted(row, levels * row[-1])
+                for at, row in enumerate(cumulative)
+            ]
+        )
+
+
+@sample.register(JointProblem)
+@threadpool_limits.wrap(1)
+def _sample(
+    problem: JointProblem,
+    seed: np.random.SeedSequence,
+    draws: int,
+    max_rhat: float = MAX_RHAT,
+    start: Approximation | None = None,
+    attempts: int = len(_EFFORT),
+    chains: int = CHAINS,
+) -> Draws:
+    """Sample until R-hat, ESS and divergences all pass, or refuse."""
+    witnessed, rng = problem.witnessed, np.random.default_rng(seed)
+    declaration, start = witnessed.declaration, start or problem.approximate()
+    tilt = _Tilt(problem, start, rng) if len(problem.omission.sets) > 1 else None
+    for attempt, (target_accept, tune, multiple) in enumerate(_EFFORT[:attempts], start=1):
+        run_seed = int(rng.integers(2**31))
+        points, stats = _Target(problem, start, tilt).run(
+            run_seed, draws * multiple, tune, target_accept, chains
+        )
+        start = Approximation({}, *spread_of(points))
+        divergences = int(stats["diverging"].sum())
+        chosen = np.arange(0, len(points), multiple)
+        diagnostics = diagnose(declaration.natural(points[chosen]), chains)
+        if not (faults := failures(diagnostics | {"divergences": divergences}, max_rhat)):
+            log_m = log_likelihood(witnessed, points[chosen], rng)
+            if tilt:
+                again = tilt.resample(points[chosen], log_m, chains, rng)
+                chosen, log_m = chosen[again], log_m[again]
+            theta = declaration.natural(points[chosen])
+            diagnostics = diagnose(theta, chains) | {
+                "divergences": divergences,
+                "attempts": attempt,
+            }
+            if not (faults := failures(diagnostics, max_rhat)):
+                stats = {name: values[chosen] for name, values in stats.items()}
+                log_prior = declaration.log_prior(points[chosen])
+                return Draws(theta, log_m.astype(np.float32), log_prior, stats, diagnostics)
+    raise RefusalError(
+        f"The fit of '{problem.label}' still fails its diagnostics after {attempt} ever harder "
+        f"attempts ({'; '.join(faults)}), so it gives no LR. Write a level whose spread may be "
+        "small as that spread times a standard variable, or use tighter priors or more speakers."
+    )
+
+
+def log_likelihood(
+    witnessed: Witnessed,
+    points: np.ndarray,
+    rng: np.random.Generator,
+    tolerance: float = _TOLERANCE,
+) -> np.ndarray:
+    """Return each reference speaker's log m as (draw, speaker), such that 1 / m is unbiased."""
+    speakers = witnessed.declaration.speakers
+    estimate = Integrator(witnessed, speakers, points, rng).each_draw(speakers, tolerance)
+    return (estimate.log_m + np.log1p(estimate.variance)).T

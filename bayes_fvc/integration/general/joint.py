@@ -1,0 +1,178 @@
+"""A declared model's joint density of rows and own values, compiled for flat vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph import clone_replace
+
+from bayes_fvc.data import columns
+from bayes_fvc.data.model_data import ModelData
+from bayes_fvc.errors import RefusalError
+from bayes_fvc.integration.general.centring import location_and_scale, uncentred
+from bayes_fvc.integration.general.compiling import Graph
+from bayes_fvc.integration.general.declaration import Declaration, Point
+from bayes_fvc.integration.general.units import Units
+from bayes_fvc.integration.general.variables import Place
+
+# Enough for a pair of samples with 20 each, or for a speaker with many recordings.
+MAX_OWN_VALUES = 64
+WITH_ROWS, WITHOUT_ROWS = np.array(1.0), np.array(0.0)
+
+
+class Layout:
+    """All units' own values in one vector: unit after unit, each with its speaker level first."""
+
+    def __init__(self, declaration: Declaration, data: ModelData) -> None:
+        self._declaration = declaration
+        shapes, owners = {}, []
+        for name, place in declaration.roles.own.items():
+            owner, shape = data.speaker_of(place.dim), list(declaration.start[name].shape)
+            shape[place.axis] = len(owner)
+            along = owner.reshape([-1 if axis == place.axis else 1 for axis in range(len(shape))])
+            shapes[name] = shape
+            owners.append(np.broadcast_to(along, shape).ravel())
+        position = np.argsort(np.argsort(np.concatenate(owners), kind="stable"))
+        pieces = np.split(position, np.cumsum([len(each) for each in owners])[:-1])
+        self.index = {
+            name: piece.reshape(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)
+        }
+        self.sizes = np.bincount(np.concatenate(owners))
+        self.n_speaker_level = sum(
+            self.index[name].size // len(self.sizes)
+            for name, place in declaration.roles.own.items()
+            if place.dim == columns.SPEAKER
+        )
+        if self.sizes.max() > MAX_OWN_VALUES:
+            name = max(self.index, key=lambda name: self.index[name].size)
+            raise RefusalError(
+                f"A speaker or a pair has {self.sizes.max()} values of its own, most of them in "
+                f"'{name}', and at most {MAX_OWN_VALUES} can be integrated out. Use fewer "
+                "features, recordings or rows, or a distribution that has that level built in, as "
+                "the negative binomial has a Gamma's."
+            )
+
+    def flat(self, point: Point) -> np.ndarray:
+        own = np.empty(self.sizes.sum())
+        for name, index in self.index.items():
+            own[index] = point[name]
+        return own
+
+    def first(self, name: str) -> np.ndarray:
+        """Return the positions of a variable's first entry along its speakers' axis."""
+        return self.index[name].take([0], self._declaration.roles.own[name].axis)
+
+    def filled(self, point: Point) -> Point:
+        """Give every unit the values that come first in a point of the reference."""
+        return point | {
+            name: np.broadcast_to(point[name].take([0], place.axis), self.index[name].shape)
+            for name, place in self._declaration.roles.own.items()
+        }
+
+
+class Joint:
+    """The compiled densities of one declared model, at flat theta and flat own values.
+
+    With `information`, which is by variable, own values are uncentred as far as it allows. Without
+    it they are as they were declared.
+    """
+
+    def __init__(
+        self, declaration: Declaration, units: Units, information: Point | None = None
+    ) -> None:
+        model, data = declaration.on(units)
+        self.layout = layout = Layout(declaration, data)
+        roles, arguments = (
+            declaration.roles,
+            [pt.dvector(), pt.dvector(), pt.dscalar(), pt.dvector(), pt.dscalar()],
+        )
+        theta, own, row_weight, informed, is_uncentred = arguments
+        given, start, jacobians, declared = {}, 0, {}, pt.zeros_like(own)
+        for name, shape in declaration.shapes.items():
+            given[model.rvs_to_values[model[name]]] = theta[start : start + prod(shape)].reshape(
+                shape
+            )
+            start += prod(shape)
+        for rv in (each for each in model.free_RVs if each.name in roles.own):  # parents first
+            index = layout.index[rv.name]
+            value = own[index.ravel()].reshape(index.shape)
+            if frame := location_and_scale(model, rv.name):
+                location, scale = clone_replace(frame, given)
+                first = layout.first(rv.name)
+                known = informed[first.ravel()].reshape(first.shape)
+                value, jacobians[rv.name] = uncentred(value, location, scale, known, is_uncentred)
+            given[model.rvs_to_values[rv]] = value
+            declared = declared[index.ravel()].set(value.ravel())
+        variables = [*model.basic_RVs, *model.potentials]
+        graphs: Any = clone_replace(model.logp(variables, sum=False), given)
+        terms = {variable.name: graph for variable, graph in zip(variables, graphs, strict=True)}
+
+        def by_unit(places: dict[str, Place]) -> Any:
+            total = pt.zeros(len(layout.sizes))
+            for name, place in places.items():
+                term = _along(terms.pop(name), place.axis)
+                term += _along(jacobians[name], place.axis) if name in jacobians else 0.0
+                total = total[data.speaker_of(place.dim)].inc(term)
+            return total
+
+        log_joint = by_unit(roles.own) + row_weight * by_unit(roles.observed)
+        log_prior = sum(term.sum() for term in terms.values())
+        self._graph = Graph(arguments, [log_joint, log_prior, declared], own)
+        self._as_declared = (np.zeros(layout.sizes.sum()), np.array(0.0))
+        self._coordinates, point = self._as_declared, layout.filled(declaration.start)
+        if information is not None:
+            self._coordinates = (layout.flat(layout.filled(information)), np.array(1.0))
+            point |= dict.fromkeys(jacobians, np.zeros(()))
+        self.start, self.can_uncentre = layout.flat(point), bool(jacobians)
+
+    def value(self, theta: np.ndarray, own: np.ndarray, as_declared: bool = False) -> np.ndarray:
+        """Return each unit's log density."""
+        coordinates = self._as_declared if as_declared else self._coordinates
+        return self._value(theta, own, WITH_ROWS, *coordinates)[0]
+
+    def slopes(
+        self, theta: np.ndarray, own: np.ndarray, row_weight: np.ndarray = WITH_ROWS
+    ) -> list[np.ndarray]:
+        """Return that, the log posterior, and the latter's gradients by theta and by own values."""
+        return self._slopes(theta, own, row_weight, *self._coordinates)
+
+    def declared(self, theta: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return own values as the model declared them, on PyMC's unconstrained scale."""
+        return self._declared(theta, own, WITH_ROWS, *self._coordinates)[0]
+
+    @cached_property
+    def _value(self) -> Callable[..., list[np.ndarray]]:
+        return self._graph.function(_value)
+
+    @cached_property
+    def _slopes(self) -> Callable[..., list[np.ndarray]]:
+        return self._graph.function(_slopes)
+
+    @cached_property
+    def _declared(self) -> Callable[..., list[np.ndarray]]:
+        return self._graph.function(_declared)
+
+
+def _along(term: Any, axis: int) -> Any:
+    return term.sum(axis=[each for each in range(term.ndim) if each != axis])
+
+
+def _value(arguments: list[Any], outputs: list[Any]) -> list[Any]:
+    return outputs[:1]
+
+
+def _slopes(arguments: list[Any], outputs: list[Any]) -> list[Any]:
+    log_joint, log_prior = rewrite_pregrad(outputs[:2])
+    total = log_joint.sum() + log_prior
+    gradients: Any = pt.grad(total, arguments[:2])
+    return [log_joint, total, *gradients]
+
+
+def _declared(arguments: list[Any], outputs: list[Any]) -> list[Any]:
+    return outputs[2:]
