@@ -6,7 +6,7 @@ If it does, the rank of each true value among its posterior draws is uniform ove
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -115,7 +115,7 @@ def simulation_based_calibration(
     and different-speaker in turn.
     """
     hierarchy = hierarchy_of(model)
-    if design.kind != hierarchy.kind:
+    if hierarchy.kind not in (design.kind, None):
         raise RefusalError(
             f"{hierarchy.name} models {hierarchy.kind}, and the design is for {design.kind}."
         )
@@ -187,11 +187,15 @@ def true_log10_lr(
 def _strangers(design: Recordings) -> Recordings:
     """Lay out two more speakers, with recordings of the design's typical length."""
     rows, seconds = int(np.median(design.n_rows)), float(np.median(design.exposure))
-    return lay_out(design.kind, design.features, 2, 2, rows, seconds, design.conditions, "stranger")
+    two = lay_out(design.kind, design.features, 2, 2, rows, seconds, design.conditions, "stranger")
+    covariates = {
+        name: np.resize(each, len(two.values)) for name, each in design.covariates.items()
+    }
+    return replace(two, covariates=covariates)
 
 
 def _ranks(fit: SampledFit, truth: Mapping[str, Theta], rng: np.random.Generator) -> dict[str, int]:
-    ranks = {}
+    ranks, views = {}, fit.model.encode(fit.reference, fit.constants)
     for problem in fit.model.problems(fit.reference, fit.constants):
         label, factor, draws = problem.label, problem.factor, fit.fits[problem.label].draws
         # Thinned, because ranks are uniform only among independent draws.
@@ -204,9 +208,9 @@ def _ranks(fit: SampledFit, truth: Mapping[str, Theta], rng: np.random.Generator
                 factor.log_marginal(NUMPY, theta, problem.data | grid).sum(),
             )
         }
-        for name, prior in factor.priors_in_force().items():
+        for name, coords in factor.parameters(views[label]).items():
             for index in np.ndindex(truth[label][name].shape):
-                where = [problem.coords[dim][at] for dim, at in zip(prior.dims, index, strict=True)]
+                where = [str(each[at]) for each, at in zip(coords.values(), index, strict=True)]
                 title = f"{name}[{', '.join(where)}]" if where else name
                 quantities[title] = (draws.theta[name][(kept, *index)], truth[label][name][index])
         for title, (values, true) in quantities.items():

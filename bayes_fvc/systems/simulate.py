@@ -22,7 +22,7 @@ def simulate(
     scale. To simulate from a closed-form model, or like a real corpus, use `System.simulate`.
     """
     hierarchy, rng = hierarchy_of(model), np.random.default_rng(seed)
-    if design.kind != hierarchy.kind:
+    if hierarchy.kind not in (design.kind, None):
         raise RefusalError(
             f"{hierarchy.name} simulates {hierarchy.kind}, and the design is for {design.kind}."
         )

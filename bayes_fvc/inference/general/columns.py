@@ -114,8 +114,8 @@ def refuse_unseen(samples: Recordings, reference: Recordings) -> None:
             unseen, known = ~np.isin(column, seen), ", ".join(np.unique(seen))
         for row in np.flatnonzero(unseen)[:1]:
             raise RefusalError(
-                f"Recording '{samples.recording[samples.row_recording[row]]}' has {column[row]} for "
-                f"'{name}', and the reference has only {known}. Correct it, or fit a reference "
+                f"Recording '{samples.recording[samples.row_recording[row]]}' has {column[row]} "
+                f"for '{name}', and the reference has only {known}. Correct it, or fit a reference "
                 "that has such recordings."
             )
 

@@ -64,7 +64,9 @@ class PlainFactor(Factor):
         layout = Layout(declaration, declaration.data)
         flat = padded.swapaxes(0, 1)[:, np.arange(padded.shape[2]) < layout.sizes[:, None]]
         own, model = {name: flat[:, at] for name, at in layout.index.items()}, declaration.model
-        dims = {each.name: model.named_vars_to_dims.get(each.name, ()) for each in model.unobserved_RVs}
+        dims = {
+            each.name: model.named_vars_to_dims.get(each.name, ()) for each in model.unobserved_RVs
+        }
         names = [name for name in dims if columns.SPEAKER in dims[name]]
         return {
             name: np.moveaxis(values, 1 + dims[name].index(columns.SPEAKER), 1)

@@ -75,7 +75,7 @@ class Link:
         n_discrete = sum(each.size for each in self._discrete.values()) // len(
             self._recordings.values
         )
-        return counted.sum() == n_discrete and (counted.all() or not self._is_counts)
+        return bool(counted.sum() == n_discrete and (counted.all() or not self._is_counts))
 
     def _counted(self) -> np.ndarray:
         """Mark the features that a discrete variable observes just as they are."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,8 +11,6 @@ import pymc as pm
 import xarray as xr
 
 from bayes_fvc.data.columns import SPEAKER
-from bayes_fvc.inference.general.factor import PlainFactor, of_population, with_stand_ins
-from bayes_fvc.scoring import LeftOutDensity
 from bayes_fvc.data.model_data import ModelData
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.table import Table
@@ -20,23 +18,23 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.general import columns
+from bayes_fvc.inference.general.factor import PlainFactor, of_population, with_stand_ins
 from bayes_fvc.inference.general.frames import spread_of
 from bayes_fvc.inference.general.link import Link
 from bayes_fvc.inference.general.ratios import EstimatedDraws, Memo
-from bayes_fvc.inference.general.sampling import JointProblem, log_likelihood
+from bayes_fvc.inference.general.sampling import JointProblem
 from bayes_fvc.inference.leave_out import refits_for
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.inference.problem import Approximation
 from bayes_fvc.inference.ratios import SamplePairs, by_posterior
 from bayes_fvc.inference.sampling import sample
-from bayes_fvc.integration.arrays import Arrays
-from bayes_fvc.integration.factor import Coords, Data, Factor, Pairing, Theta
+from bayes_fvc.integration.factor import Factor, Theta
 from bayes_fvc.integration.general.declaration import Declaration
 from bayes_fvc.integration.general.density import Witnessed
 from bayes_fvc.integration.general.independence import check_independence, log_terms
 from bayes_fvc.integration.general.joint import Layout
-from bayes_fvc.integration.general.variables import Declare, build
-from bayes_fvc.integration.priors import NO_OPTION, Prior
+from bayes_fvc.integration.general.variables import build
+from bayes_fvc.integration.priors import NO_OPTION
 
 _PROBE = "probe"
 
@@ -134,7 +132,10 @@ class PlainModel(SampledModel, PlainFactor):
         found = declaration.natural(declaration.unconstrained(draws), names=names) if names else {}
         coords = {name: declaration.coords_of(name, each.shape[1:]) for name, each in found.items()}
         return xr.Dataset(
-            {name: xr.DataArray(found[name], each, ("draw", *each)) for name, each in coords.items()}
+            {
+                name: xr.DataArray(found[name], each, ("draw", *each))
+                for name, each in coords.items()
+            }
         )
 
     def speakers_in_units(
@@ -146,8 +147,14 @@ class PlainModel(SampledModel, PlainFactor):
             coords = declaration.coords_of(name, np.moveaxis(each, 1, 1 + axis).shape[1:])
             del coords[SPEAKER]
             for index in np.ndindex(each.shape[2:]):
-                where = ", ".join(str(labels[at]) for labels, at in zip(coords.values(), index, strict=True))
-                key = (name, where) if where in reference.features else (f"{name}[{where}]" if where else name, label)
+                where = ", ".join(
+                    str(labels[at]) for labels, at in zip(coords.values(), index, strict=True)
+                )
+                key = (
+                    (name, where)
+                    if where in reference.features
+                    else (f"{name}[{where}]" if where else name, label)
+                )
                 found[key] = each[(..., *index)]
         return found
 
@@ -160,7 +167,7 @@ class PlainFit(SampledFit):
     # Prior sensitivity and cases ask for the same trials again.
     _scored: Memo = field(default_factory=dict, init=False, repr=False)
 
-    def left_out_density(self, seed: int) -> LeftOutDensity | None:
+    def left_out_density(self, seed: int) -> Any:
         link = Link(self.model.function, self.reference, self.reference.conditions)
         return None if link.log_jacobian() is None else super().left_out_density(seed)
 
@@ -172,4 +179,8 @@ class PlainFit(SampledFit):
             columns.refuse_unseen(side, self.reference)
         witnessed = Witnessed(Declaration(self.model.function, self.reference))
         for chosen, source in by_posterior(self.fits[label], trials):
-            yield chosen, EstimatedDraws(witnessed, source, trials.take(chosen), self._scored), source
+            yield (
+                chosen,
+                EstimatedDraws(witnessed, source, trials.take(chosen), self._scored),
+                source,
+            )

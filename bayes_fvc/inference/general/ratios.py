@@ -8,11 +8,11 @@ import numpy as np
 
 from bayes_fvc.inference.draws import BATCHES, Draws, Refit
 from bayes_fvc.inference.fitted import PRIOR_POWERS
-from bayes_fvc.provenance import digest
 from bayes_fvc.inference.ratios import SamplePairs, resampled
 from bayes_fvc.integration.general.density import Witnessed
 from bayes_fvc.integration.general.importance import Integrator
 from bayes_fvc.integration.general.units import Units
+from bayes_fvc.provenance import digest
 
 # Relative errors. A numerator's is that of its whole sum over draws: 0.013 in log10.
 _NUMERATOR_TOLERANCE = 0.03
@@ -29,7 +29,9 @@ type Memo = dict[tuple[int, str], dict[float, np.ndarray]]
 class EstimatedDraws:
     """One set of draws applied to trials, each under the weights that leave its speakers out."""
 
-    def __init__(self, witnessed: Witnessed, source: Draws | Refit, trials: SamplePairs, memo: Memo) -> None:
+    def __init__(
+        self, witnessed: Witnessed, source: Draws | Refit, trials: SamplePairs, memo: Memo
+    ) -> None:
         self._witnessed, self._source = witnessed, source
         self._points = witnessed.declaration.unconstrained(source.theta)
         known, questioned = Units.of(trials.known), Units.of(trials.questioned)
@@ -39,7 +41,10 @@ class EstimatedDraws:
         second = trials.questioned_speaker[trials.y]
         # A same-speaker trial leaves its speaker out once, not twice.
         self._second = np.where(second == self._first, -1, second)
-        pool, units = self._samples.pool, (self._samples.sizes, self._x, self._y, self._first, second)
+        pool, units = (
+            self._samples.pool,
+            (self._samples.sizes, self._x, self._y, self._first, second),
+        )
         rows = (pool.condition, pool.occasion, pool.n_rows, pool.values, pool.exposure)
         key = (id(source), digest([*units, *rows, *pool.covariates.values()]))
         if key not in memo and len(memo) >= _MOST_REMEMBERED:

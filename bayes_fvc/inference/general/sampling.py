@@ -144,7 +144,7 @@ class _Tilt:
     def resample(
         self, points: np.ndarray, log_m: np.ndarray, chains: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Choose draws by their weights, in order and within each chain, so repeats lower the ESS."""
+        """Choose draws by their weights, in each chain's order, so that repeats lower the ESS."""
         true = NUMPY.logsumexp(self._log_share - log_m @ self._members.T, axis=1)
         log_weight = (true - [self.at(point)[0] for point in points]).reshape(chains, -1)
         cumulative = np.exp(log_weight - log_weight.max(axis=1, keepdims=True)).cumsum(axis=1)

@@ -50,7 +50,8 @@ class Graph:
         }
         used = (each for node in nodes for each in (*node.inputs, *checks.get(node, ())))
         self._fixed = _evaluated([each for each in dict.fromkeys(used) if each not in varying])
-        self._arguments, self._inputs = list(arguments), []
+        self._arguments = list(arguments)
+        self._inputs: list[Any] = []
         self.data: list[np.ndarray] = []
         self._rebuilt = {each: each for each in arguments}
         of_speakers = {by_speaker}
@@ -100,7 +101,7 @@ class Graph:
             return pt.constant(value, dtype=value.dtype)
         # PyTensor gives a whole number the smallest type that holds it.
         value = np.array(value, "int64" if value.dtype.kind in "iu" else None, order="C")
-        shape = [length if length < MANY else None for length in value.shape]
+        shape = tuple(length if length < MANY else None for length in value.shape)
         self._inputs.append(pt.tensor(dtype=value.dtype.name, shape=shape))
         self.data.append(value)
         return self._inputs[-1]

@@ -100,7 +100,7 @@ class Declaration:
 
     @cached_property
     def witnesses(self) -> Units:
-        """A few recordings that every corpus includes, to show that their density stays the same."""
+        """A few recordings that every corpus includes, to show that their density is constant."""
         recordings = self.speakers.apart()
         return recordings.take(np.linspace(0, len(recordings) - 1, MANY).astype(int))
 

@@ -93,7 +93,7 @@ class Integrator:
     def for_sums(
         self, units: Units, tolerance: float, log_weights: LogWeights
     ) -> Iterator[Estimate]:
-        """Yield m for some units at a time, with each weighted sum over draws within `tolerance`."""
+        """Yield m for some units at a time, each weighted sum over draws within `tolerance`."""
         return self._estimates(units, tolerance, log_weights, with_own=False)
 
     def _density(self, units: Units) -> Density:

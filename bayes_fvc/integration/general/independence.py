@@ -22,8 +22,8 @@ from bayes_fvc.integration.general.units import Units
 from bayes_fvc.integration.general.variables import AS_WRITTEN, Place
 
 CURE = (
-    "A statistic of the table, such as data[NAME].mean() or np.unique(data[NAME]), does this, and so "
-    "does one of all speakers' values. Write the number itself, or make it a parameter."
+    "A statistic of the table, such as data[NAME].mean() or np.unique(data[NAME]), does this, and "
+    "so does one of all speakers' values. Write the number itself, or make it a parameter."
 )
 
 
@@ -36,9 +36,9 @@ def check_independence(declaration: Declaration) -> None:
         n_places = len(declaration.data.speaker_of(place.dim)) if place else 0
         if place and term.shape[place.axis : place.axis + 1] != (n_places,):
             raise RefusalError(
-                f"'{name}' has one joint density along '{place.dim}', which ties speakers together, "
-                "so it cannot be integrated out one speaker at a time. Make its values "
-                "independent along that dimension."
+                f"'{name}' has one joint density along '{place.dim}', which ties speakers "
+                "together, so it cannot be integrated out one speaker at a time. Make its "
+                "values independent along that dimension."
             )
         if not np.isfinite(term).all():
             raise RefusalError(
@@ -116,9 +116,9 @@ def _check_shapes(model: pm.Model, point: Point) -> None:
     for name in (*point, *found):
         if name not in point or found.get(name) != point[name].shape:
             raise RefusalError(
-                f"The size of '{name}' changes with other speakers' rows. If it is a speaker's own, "
-                'give it dims="speaker", "occasion", "recording" or "row". If it has a value for '
-                "each label of a column, list the labels in the model."
+                f"The size of '{name}' changes with other speakers' rows. If it is a speaker's "
+                'own, give it dims="speaker", "occasion", "recording" or "row". If it has a value '
+                "for each label of a column, list the labels in the model."
             )
 
 

@@ -156,7 +156,8 @@ def _distinct(peaks: list[Peak]) -> tuple[list[Peak], np.ndarray]:
     log_mass = height + np.array([each.log_volume for each in peaks])
     unit, main = np.arange(height.shape[1]), log_mass.argmax(axis=0)
     left = log_mass >= log_mass.max(axis=0) - _NEGLIGIBLE
-    chosen, is_real = [], []
+    chosen: list[Peak] = []
+    is_real = []
     while left.any() and len(chosen) < _MOST_MODES:
         is_real.append(left.any(axis=0))
         best = np.where(is_real[-1], np.where(left, log_mass, -np.inf).argmax(axis=0), main)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +35,12 @@ class Units:
         ours, theirs = self.pool, other.pool
         theirs = replace(theirs, occasion=theirs.occasion + ours.occasion.max() + 1)
         arrays = ("speaker", "recording", "condition", "occasion", "n_rows", "values", "exposure")
+        both: dict[str, Any] = {
+            name: np.concatenate([getattr(ours, name), getattr(theirs, name)]) for name in arrays
+        }
         pool = replace(
             ours,
-            **{
-                name: np.concatenate([getattr(ours, name), getattr(theirs, name)])
-                for name in arrays
-            },
+            **both,
             covariates={
                 name: np.concatenate([column, theirs.covariates[name]])
                 for name, column in ours.covariates.items()

@@ -105,9 +105,9 @@ def _place(model: pm.Model, rv: Any) -> Place | None:
     places = [Place(dim, axis) for axis, dim in enumerate(dims) if dim in OWN_DIMS]
     if len(places) > 1:
         raise RefusalError(
-            f"'{rv.name}' has the dimensions '{places[0].dim}' and '{places[1].dim}', so its values "
-            "belong to no one speaker. Keep one of them, and index with data.speaker_of_recording "
-            "or its like."
+            f"'{rv.name}' has the dimensions '{places[0].dim}' and '{places[1].dim}', so its "
+            "values belong to no one speaker. Keep one of them, and index with "
+            "data.speaker_of_recording or its like."
         )
     return places[0] if places else None
 
