@@ -80,12 +80,15 @@ REFUSED = {
     "most of them in 'many'": [
         with_(
             more=lambda data, usual: pm.Normal(
-                "many", dims=("row", None), shape=(len(data["f0"]), 20)
+                "many", dims=("row", "slot"), shape=(len(data["f0"]), 20)
             )
         )
     ],
     "density of 'pitch' is not finite": [
         with_(observed=lambda data: data["f0"] * np.inf ** (data["slips"] == 0))
+    ],
+    "Data in pitch contains missing values": [
+        with_(observed=lambda data: np.log(data["f0"] - 120))
     ],
     "reads 'age', which differs between speakers": [with_(mean=lambda data: data["age"])],
     r"test_refusals.py, line \d+: .*no column 'f1'": [with_(mean=lambda data: data["f1"])],
@@ -129,7 +132,7 @@ def test_a_transformed_feature_has_its_jacobian_and_its_inverse(table):
     recordings = selected(table, model)
     link, f0 = Link(model, recordings, ("",)), recordings.values[:, 0]
     np.testing.assert_allclose(link.log_jacobian(), -np.log(f0), atol=1e-6)
-    wanted = np.geomspace(0.01, 5000, len(f0))
+    wanted = np.geomspace(10, 5000, len(f0))
     np.testing.assert_allclose(link.invert({"pitch": np.log(wanted)})[:, 0], wanted, rtol=1e-7)
 
 

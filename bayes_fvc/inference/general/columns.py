@@ -12,7 +12,12 @@ from bayes_fvc.data.model_data import ModelData
 from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.data.table import Table, parse_features
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.integration.general.variables import Declare, build, observed_values
+from bayes_fvc.integration.general.variables import (
+    Declare,
+    UndefinedObservationError,
+    build,
+    observed_values,
+)
 
 _NUMBERS, _TEXT = np.empty(0), np.empty(0, str)
 _NO_FEATURE = "\0"
@@ -63,13 +68,16 @@ def select(declare: Declare, table: Table, features: str | Sequence[str] | None)
     with np.errstate(all="ignore"):
         model = build(declare, data)
         usual = observed_values(model)
+
+        def is_observed(name: str) -> bool:
+            try:
+                disturbed = build(declare, _WholeTable(table, offered, name))
+            except UndefinedObservationError:
+                return True
+            return not all_equal(usual, observed_values(disturbed))
+
         found = [
-            name
-            for name, column in data.read.items()
-            if column.dtype.kind == "f"
-            and not all_equal(
-                usual, observed_values(build(declare, _WholeTable(table, offered, name)))
-            )
+            name for name, each in data.read.items() if each.dtype.kind == "f" and is_observed(name)
         ]
     if not found:
         raise RefusalError(

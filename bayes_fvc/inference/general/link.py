@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,15 @@ from bayes_fvc.data.model_data import ROW, ModelData
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.general.columns import all_equal
-from bayes_fvc.integration.general.variables import Declare, build, observed_values, read_roles
+from bayes_fvc.integration.general.variables import (
+    Declare,
+    UndefinedObservationError,
+    build,
+    observed_values,
+    read_roles,
+)
 
-_NEWTON_STEPS = 60
+_NEWTON_STEPS = 100
 
 
 class Link:
@@ -52,11 +59,20 @@ class Link:
             if np.all(np.abs(miss) <= 1e-9 * (1 + np.abs(wanted))):
                 return np.where(self._counted(), np.round(values), values)
             inverse = np.linalg.pinv(np.nan_to_num(self._slopes(values)))
-            tried = values - length * np.einsum("rij,rj->ri", inverse, miss)
-            new_miss = self._observed(tried) - wanted
-            better = (np.abs(new_miss).sum(axis=1) <= np.abs(miss).sum(axis=1))[:, None]
-            values, miss = np.where(better, tried, values), np.where(better, new_miss, miss)
+            tried, observed = self._step(values, length * np.einsum("rij,rj->ri", inverse, -miss))
+            better = (np.abs(observed - wanted).sum(axis=1) <= np.abs(miss).sum(axis=1))[:, None]
+            values, miss = (
+                np.where(better, tried, values),
+                np.where(better, observed - wanted, miss),
+            )
             length = np.where(better, 1.0, length / 4)
+        raise self._no_inverse()
+
+    def _step(self, values: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values after as much of a step as can be observed, and what is observed."""
+        for share in 0.5 ** np.arange(_NEWTON_STEPS):
+            with suppress(UndefinedObservationError):
+                return values + share * step, self._observed(values + share * step)
         raise self._no_inverse()
 
     def _no_inverse(self) -> RefusalError:
@@ -85,13 +101,14 @@ class Link:
 
     def _reads_features_as_given(self) -> bool:
         """Say whether a feature is also in some distribution's parameters."""
+        nudge = np.where(self._counted(), 1, 1e-7 * (1 + np.abs(self._recordings.values)))
         constants = [
             {
                 str(number): each.data
                 for number, each in enumerate(graph_inputs(model.basic_RVs))
                 if isinstance(each, TensorConstant)
             }
-            for model in (self._built(self._recordings.values + shift) for shift in (0, 1))
+            for model in (self._built(self._recordings.values + shift) for shift in (0, nudge))
         ]
         return not all_equal(*constants)
 

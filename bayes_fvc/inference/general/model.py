@@ -35,6 +35,7 @@ from bayes_fvc.integration.general.independence import check_independence, log_t
 from bayes_fvc.integration.general.joint import Layout
 from bayes_fvc.integration.general.variables import build
 from bayes_fvc.integration.priors import NO_OPTION
+from bayes_fvc.scoring import LeftOutDensity
 
 _PROBE = "probe"
 
@@ -167,7 +168,7 @@ class PlainFit(SampledFit):
     # Prior sensitivity and cases ask for the same trials again.
     _scored: Memo = field(default_factory=dict, init=False, repr=False)
 
-    def left_out_density(self, seed: int) -> Any:
+    def left_out_density(self, seed: int) -> LeftOutDensity | None:
         link = Link(self.model.function, self.reference, self.reference.conditions)
         return None if link.log_jacobian() is None else super().left_out_density(seed)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pymc.distributions import transforms
+from pymc.exceptions import ImputationWarning
 from pytensor.compile.mode import Mode
 from pytensor.graph import ancestors
 
@@ -23,6 +25,10 @@ type Declare = Callable[[ModelData], pm.Model]
 # Evaluates a graph as it was written, and waits for no compiler.
 AS_WRITTEN = Mode("py", "None")
 _IMPROPER = (pm.Flat, pm.HalfFlat)
+
+
+class UndefinedObservationError(RefusalError):
+    """What the model observes is not a number for some row."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,14 @@ class Roles:
 def build(declare: Declare, data: ModelData) -> pm.Model:
     """Run a user's function, and say in which of its lines it failed, if it does."""
     try:
-        model = declare(data)
+        # PyMC would take an observation that is NaN as missing, and so drop evidence.
+        with warnings.catch_warnings(action="error", category=ImputationWarning):
+            model = declare(data)
+    except ImputationWarning as warning:
+        raise UndefinedObservationError(
+            f"{str(warning).partition(' and will')[0]}, as after the log of a negative number. "
+            "Correct the rows, or observe what is defined for all of them."
+        ) from warning
     except Exception as error:
         _, *frames = traceback.extract_tb(error.__traceback__)
         own = [each for each in frames if each.filename == frames[0].filename]
