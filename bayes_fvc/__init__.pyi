@@ -17,6 +17,7 @@ from .data.table import read_table as read_table
 from .demonstration import demo as demo
 from .errors import RefusalError as RefusalError
 from .features.counts import extract_counts as extract_counts
+from .features.everything import extract_all as extract_all
 from .features.f0 import extract_f0 as extract_f0
 from .hierarchical.counts import CountModel as CountModel
 from .hierarchical.counts import MarginalCountModel as MarginalCountModel

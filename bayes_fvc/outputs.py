@@ -83,14 +83,15 @@ def netcdf_file(path: str | Path, content: str, overwrite: bool) -> Output:
 
 def extracted_table(path: str | Path, kind: str, overwrite: bool) -> Output:
     """Describe the table of `extract KIND`."""
-
-    def is_extracted(path: Path) -> bool:
-        row = first_row(path)
-        # A column after ours was added by someone, and would be lost.
-        return row.index[-1] == EXTRACTION and row[EXTRACTION].startswith(f"{kind} ")
-
     check_table_name(path)
-    return _file(f"a table as 'extract {kind}' wrote it", path, is_extracted, overwrite)
+    what = f"a table as 'extract {kind}' wrote it"
+    return _file(what, path, partial(_is_extracted, kind), overwrite)
+
+
+def corpus_folder(folder: str | Path, kinds: Iterable[str], overwrite: bool) -> Output:
+    """Describe the tables of `extract all`."""
+    files = {f"{kind}.csv": partial(_is_extracted, kind) for kind in kinds}
+    return Output("a table as 'extract' wrote it", Path(folder), files, overwrite)
 
 
 def score_table(path: str | Path, overwrite: bool) -> Output:
@@ -176,6 +177,12 @@ def _recognised(recognise: Recogniser, path: Path) -> bool:
 
 def _holds(content: str, path: Path) -> bool:
     return content_of(path) == content
+
+
+def _is_extracted(kind: str, path: Path) -> bool:
+    row = first_row(path)
+    # A column after ours was added by someone, and would be lost.
+    return row.index[-1] == EXTRACTION and row[EXTRACTION].startswith(f"{kind} ")
 
 
 def _is_trials(path: Path) -> bool:

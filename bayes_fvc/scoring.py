@@ -132,6 +132,10 @@ class Model(ABC):
         """Rebuild a fit from `Fitted.to_tree`, without sampling."""
         return self.fit(reference)
 
+    def beside(self, fit: Fitted, others: Sequence[Recordings]) -> Fitted:
+        """Return `fit` as one part of a fusion: without anything that the `others` count too."""
+        return fit
+
     def options(self) -> dict[str, Any]:
         """Return the numbers, switches, words and lists that the object was made with."""
         kept = (np.number, float, int, str, list, tuple, np.ndarray)
@@ -158,3 +162,11 @@ class Model(ABC):
                     f"{name}={own[name]!r}. Make the object with that value."
                 )
         return self
+
+
+def fused_fits(models: Sequence[Model], fits: Sequence[Fitted]) -> tuple[Fitted, ...]:
+    """Return the parts' fits as they score together, so that no evidence counts twice."""
+    return tuple(
+        model.beside(fit, [other.reference for other in fits if other is not fit])
+        for model, fit in zip(models, fits, strict=True)
+    )

@@ -21,10 +21,9 @@ from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.matching import match
 from bayes_fvc.evaluation.stretches import Stretches, in_own_order, stretches_of
-from bayes_fvc.features.case_files import from_recogniser
 from bayes_fvc.provenance import plain, versions, without_folders
-from bayes_fvc.systems.corpus import Tables
 from bayes_fvc.systems.external import given_score
+from bayes_fvc.systems.parts import Tables
 from bayes_fvc.systems.specs import ModelLike
 from bayes_fvc.systems.system import System, load_system
 
@@ -63,7 +62,7 @@ def compare(
 ) -> Case:
     """Weigh a questioned recording against one speaker's known recordings. Nothing is sampled.
 
-    Each side is one or more tables, or files that `extract` reads, in which a tier or a channel
+    Each side is tables, or files that `extract` reads, or a folder of either. A tier or a channel
     picks the speaker. `scores` has the case's score from each fused outside system.
     `verbatim` is the analyst's statement that no transcript was tidied.
     Cases that are given one `System` object, and are matched by the same trials, share their
@@ -84,6 +83,7 @@ def compare(
         read_side(questioned, system, questioned_options, columns),
     )
     inputs = [*sides[0].inputs, *sides[1].inputs]
+    files += [each["file"] for each in inputs if "file" in each]  # those inside folders
     options = account.options(sides, columns, verbatim)
     if output:
         so_far = {"inputs": inputs, "options": options, "system": system.about}
@@ -169,7 +169,8 @@ def _refuse_unvalidated_mismatch(system: System, sides: Sequence[Side]) -> None:
 
 
 def _refuse_recognised_speech(sides: Sequence[Side]) -> None:
-    for path in [path for side in sides for path, _ in side.words if from_recogniser(path)][:1]:
+    spoken = [own for side in sides for each in side.spoken.values() for own in each]
+    for path in [own.source.path for own in spoken if own.from_recogniser][:1]:
         raise RefusalError(
             f"{path} is in a speech recogniser's own format, and most recognisers delete filled "
             f"pauses. {WITHHELD}"

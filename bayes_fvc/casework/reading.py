@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,16 @@ from bayes_fvc.data.selection import first_seconds
 from bayes_fvc.data.table import Table, TableLike, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
-from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of, spoken_words
+from bayes_fvc.features.case_files import CaseFiles
+from bayes_fvc.features.corpus_folder import CorpusFolder, is_folder, tables_named
+from bayes_fvc.features.folders import file_key, passed_over_notes, some
+from bayes_fvc.features.material import Material, medium_of
 from bayes_fvc.features.overlap import Speech
-from bayes_fvc.systems.corpus import Tables
+from bayes_fvc.features.register import KINDS, kinds_shown_by
+from bayes_fvc.features.spoken import SpokenWords
 from bayes_fvc.systems.external import featureless
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
+from bayes_fvc.systems.parts import Tables, as_list
 from bayes_fvc.systems.selections import select_like
 from bayes_fvc.systems.system import System
 
@@ -54,8 +59,14 @@ class Side:
     notes: list[str] = field(default_factory=list)
     # What was given, for telling whether two sides hold the same speech.
     frames: list[Any] = field(default_factory=list)
-    words: list[tuple[Path, list[str]]] = field(default_factory=list)
+    spoken: dict[Path, list[SpokenWords]] = field(default_factory=dict)
     speech: list[Speech] = field(default_factory=list)
+
+    @property
+    def words(self) -> list[tuple[Path, list[str]]]:
+        """Each transcript's words, in order and in lower case."""
+        spoken = self.spoken.items()
+        return [(path, [word for own in each for word in own.words]) for path, each in spoken]
 
     @property
     def occasions(self) -> list[str]:
@@ -68,10 +79,9 @@ def read_side(
     sources: Tables, system: System, options: SideOptions, columns: Mapping[str, str] | None
 ) -> Side:
     """Give each part the files that have its features, and check them against its reference."""
-    listed: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     side, reference = Side(options), system.corpus
-    parts, cut = {}, {}
-    for number, whole in _read_parts(side, listed, reference, columns).items():
+    listed, parts, cut = _needed(side, sources, system), {}, {}
+    for number, whole in _read_parts(side, listed, system, columns).items():
         table, part = _select(side, system, number, whole), reference[number]
         recordings = table.recordings(part.kind, part.features, part.covariates)
         side.notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
@@ -88,9 +98,9 @@ def read_side(
             "but the reference does not state its conditions, so the validation could not be "
             "matched on them."
         )
-    side.frames = [each for each in listed if not isinstance(each, str | Path)]
+    side.frames = [each for _, each in listed if not isinstance(each, str | Path)]
     side.inputs = [
-        file_input(options.name, each) for each in listed if isinstance(each, str | Path)
+        file_input(options.name, each) for _, each in listed if isinstance(each, str | Path)
     ]
     if side.frames:
         side.inputs += [
@@ -119,45 +129,91 @@ def _select(side: Side, system: System, number: int, table: Table) -> Table:
     return selected.table
 
 
+def _needed(side: Side, sources: Tables, system: System) -> list[tuple[str | None, Any]]:
+    """Return the tables and files, each with the kind of evidence that it came under, if any.
+
+    Of a folder, only what the system needs is taken.
+    """
+    listed: list[tuple[str | None, Any]] = []
+    for source in as_list(sources):
+        if isinstance(source, Mapping):
+            listed += source.items()
+        elif not is_folder(source):
+            listed.append((None, source))
+        elif tables_named(source):
+            folder = CorpusFolder.at(source)
+            listed += [each for each in folder.tables.items() if each[0] in system.evidence]
+            spare = [path for name, path in folder.tables.items() if name not in system.evidence]
+            side.notes += [*folder.notes, *_unneeded(spare)]
+        else:
+            material, passed_over = Material.of(source)
+            listed += [(None, path) for path in (*material.transcripts, *material.sounds)]
+            side.notes += passed_over_notes(passed_over, [])
+    return listed
+
+
 def _read_parts(
-    side: Side, listed: list[Any], reference: Corpus, columns: Mapping[str, str] | None
+    side: Side,
+    listed: list[tuple[str | None, Any]],
+    system: System,
+    columns: Mapping[str, str] | None,
 ) -> dict[int, Table]:
     """Return a table for each part that needs one, and keep what the extraction found."""
-    options = side.options
-    is_raw = [isinstance(each, str | Path) and is_extractable(each) for each in listed]
-    raw = list(compress(listed, is_raw))
-    tables = [
-        _case_table(each, options.name, columns)
-        for each, skipped in zip(listed, is_raw, strict=True)
-        if not skipped
-    ]
-    given, used = {}, set()
-    for number, part in enumerate(reference):
-        if part.kind == "scores":
+    options, reference = side.options, system.corpus
+    raw, tables = [], {}
+    for name, each in listed:
+        if name is None and isinstance(each, str | Path) and medium_of(each):
+            raw.append(Path(each))
+        else:
+            table = _case_table(each, options.name, columns)
+            tables[table] = name or _stated_evidence(table)
+    files = CaseFiles(raw, options.tier, options.channel, [part.extraction for part in reference])
+
+    @cache
+    def measured(evidence: str, extraction: str) -> Table:
+        frame = files.measure(evidence, extraction)
+        side.notes += frame.attrs.pop("notes")
+        side.speech += frame.attrs.pop("speech")
+        source = ", ".join(map(str, files.giving(evidence)))
+        return Table.checked(frame.assign(speaker=options.name), source)
+
+    given, used = {}, set[Table | Path]()
+    for number, (evidence, part) in enumerate(zip(system.evidence, reference, strict=True)):
+        if system.spec.models[number].needs_scores:
             continue
-        own = _tables_for(number, reference, tables)
-        # A transcript beside audio gives the counts; it does not also choose the audio's speaker.
-        if files := [path for path in raw if kind_of(path) == part.kind]:
-            frame = extract_like(files, part.kind, part.extraction, options.tier, options.channel)
-            side.notes += frame.attrs.pop("notes")
-            side.speech += frame.attrs.pop("speech")
-            source = ", ".join(map(str, files))
-            own.append(Table.checked(frame.assign(speaker=options.name), source))
+        own = [table for table, name in tables.items() if name == evidence]
+        unnamed = [table for table, name in tables.items() if name not in system.evidence]
+        own += _tables_for(number, reference, unnamed)
+        # A transcript beside audio is measured itself; it does not also choose the audio's speaker.
+        if files.giving(evidence):
+            own.append(measured(evidence, part.extraction))
         if not own:
+            cure = f", or {KINDS[evidence].needs[0].value}" if evidence in KINDS else ""
             raise RefusalError(
-                f"No {options.name} file has the system's {part.kind} "
-                f"({', '.join(part.features)}). Give a table with these columns, or a file that "
-                "extract reads."
+                f"No {options.name} file has the system's {evidence} "
+                f"({some(list(part.features), 12)}). Give a table with these columns{cure}."
             )
-        used |= {id(each) for each in (*own, *files)}
+        used |= {*own, *files.giving(evidence)}
         given[number] = read_table(own)
-    for each in (*tables, *raw):
-        if id(each) not in used:
-            source = each.source if isinstance(each, Table) else each
-            raise RefusalError(f"{source} has none of the system's features. Leave it out.")
-    transcripts = [Path(path) for path in raw if kind_of(path) == "counts"]
-    side.words = [(path, spoken_words(path, options.tier)) for path in transcripts]
+    # A recording may come as both audio and transcript, whichever of them the system needs.
+    recordings = {file_key(path.stem) for path in raw if path in used}
+    spare = [path for path in raw if path not in used and file_key(path.stem) in recordings]
+    for each in [each for each in (*tables, *raw) if each not in {*used, *spare}][:1]:
+        source = each.source if isinstance(each, Table) else each
+        raise RefusalError(f"{source} has none of the system's features. Leave it out.")
+    side.notes += _unneeded(spare)
+    side.spoken = {path: words for path in raw if path in used and (words := files.spoken(path))}
     return given
+
+
+def _stated_evidence(table: Table) -> str | None:
+    stated = table.rows.get(names.EXTRACTION, [""])
+    return next((kind.name for kind in kinds_shown_by(next(iter(stated)), ())), None)
+
+
+def _unneeded(paths: list[Path]) -> list[str]:
+    listed = some([path.name for path in paths])
+    return [f"The system has no use for {listed}, which played no part."] if paths else []
 
 
 def _unknowns(case: Recordings, reference: Recordings, source: str) -> Iterator[str]:

@@ -17,8 +17,9 @@ from bayes_fvc.evaluation.calibration import (
     calibrate_leaving_pairs_out,
     fit_calibration,
 )
-from bayes_fvc.evaluation.figures import figures, fusion_figures, occasion_notes
+from bayes_fvc.evaluation.figures import figures, occasion_notes
 from bayes_fvc.evaluation.metrics import cllr
+from bayes_fvc.evaluation.parts import part_figures
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import TrialSet
 from bayes_fvc.scoring import Evidence
@@ -111,7 +112,7 @@ def _validate(system: System, guards: Guards, settings: Settings) -> CaseValidat
     }
     alone, models = [], system.spec.models
     if len(models) > 1:
-        result |= fusion_figures(outcome, [model.name for model in models], method)
+        result |= part_figures(models, system.own_fits, system.evidence, trials, outcome, method)
         alone = [
             fit_calibration(outcome.of_models([at]).scored, method) for at in range(len(models))
         ]

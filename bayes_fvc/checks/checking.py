@@ -18,11 +18,13 @@ from bayes_fvc.data import columns as names
 from bayes_fvc.data.recordings import Kind
 from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError, suggest
+from bayes_fvc.features.register import Evidence
 from bayes_fvc.outputs import PAGE, checks_folder
 from bayes_fvc.provenance import plain, save_json, versions
-from bayes_fvc.systems.corpus import Features, Tables, refuse_too_large
+from bayes_fvc.systems.corpus import refuse_too_large
 from bayes_fvc.systems.options import Options, plan, takes_options
-from bayes_fvc.systems.specs import ModelLike, resolve
+from bayes_fvc.systems.parts import Features, Tables, as_list, choose_parts, names_its_evidence
+from bayes_fvc.systems.specs import ModelLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,6 +90,7 @@ def check(
     tables: Tables,
     model: ModelLike | None = None,
     *,
+    evidence: Evidence = None,
     features: Features = None,
     seconds: float | None = None,
     costs: str = COSTS[0],
@@ -100,18 +103,23 @@ def check(
     The verdicts depend on the data alone. `model`, by default `hierarchical-poisson` or
     `hierarchical-ltf0`, gives the predictive plots and one side of each cost. `costs` says which
     checks get one: "failing", "all" or "none". The two sides' options choose a cost's trials.
+    In a corpus folder, `evidence` chooses the table.
     """
     if costs not in COSTS:
         raise RefusalError(f"There is no --costs '{costs}'. {suggest(costs, COSTS)}")
     if output:
         checks_folder(output, overwrite).check(files_among(tables))
-    if model is None:
-        tables = read_table(tables, options.get("columns"))
+    if model is None and evidence is None and not names_its_evidence(tables):
+        tables = read_table(as_list(tables), options.get("columns"))
         model = USUAL_MODEL[_kind(tables, features)]()
-    spec = resolve(model)
+    parts = choose_parts(tables, model, evidence, features, options.get("columns"))
+    spec = parts.spec
     if len(spec.models) > 1:
-        raise RefusalError(f"{spec.name} is a fusion. Check each part on its own table.")
-    prepared, settings = plan(spec, tables, features, seconds, options)
+        raise RefusalError(
+            f"{spec.name} is a fusion. Check each part on its own table, or choose one kind of "
+            "evidence with --evidence."
+        )
+    prepared, settings = plan(parts, features, seconds, options)
     (corpus,) = prepared.corpus
     refuse_too_large(corpus)
     verdicts = judge_assumptions(corpus, settings.seed)

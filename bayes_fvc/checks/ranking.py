@@ -19,16 +19,18 @@ from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
+from bayes_fvc.features.register import KINDS, Evidence
 from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
 from bayes_fvc.scoring import LeftOutDensity
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large
+from bayes_fvc.systems.corpus import Prepared, refuse_too_large
 from bayes_fvc.systems.options import Options, plan, takes_options
-from bayes_fvc.systems.specs import ModelLike, resolve
-from bayes_fvc.systems.system import fit_prepared
+from bayes_fvc.systems.parts import Features, Parts, Tables, choose_parts
+from bayes_fvc.systems.specs import ModelLike
+from bayes_fvc.systems.system import System, fit_prepared
 from bayes_fvc.systems.trial_table import trial_frame
 
 if TYPE_CHECKING:
@@ -97,8 +99,9 @@ class _Entry:
 @takes_options
 def rank(
     tables: Tables,
-    models: Sequence[ModelLike],
+    models: Sequence[ModelLike] | None = None,
     *,
+    evidence: Evidence = None,
     features: Features = None,
     seconds: float | None = None,
     sensitivity: bool = True,
@@ -110,18 +113,30 @@ def rank(
 
     Every model gets the same leave-pair-out trials, which the two sides' options choose. The
     density is of all the selected recordings. `sensitivity` adds each model's `prior_sensitivity`.
+    Without `models`, several kinds of evidence are ranked by Cllr, each alone and all fused, and
+    one kind has its built-in models ranked. `evidence` picks some kinds.
     """
-    if isinstance(models, str) or len(models) < 2:
+    if models is not None and (isinstance(models, str) or len(models) < 2):
         raise RefusalError("Ranking needs two models or more. Give --model once for each.")
     if output:
         ranking_folder(output, overwrite).check(files_among(tables))
-    same_trials = {"protocol": "leave-pair-out", "pairs": "all"}
-    tasks = [
-        Task(*plan(spec, tables, features, seconds, options, **same_trials))
-        for spec in map(resolve, models)
-    ]
-    _refuse_incomparable(tasks)
-    entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", worth_processes(tasks))
+
+    def parts_of(model: ModelLike | None) -> Parts:
+        return choose_parts(tables, model, evidence, features, options.get("columns"))
+
+    def task_of(parts: Parts) -> Task:
+        same_trials = {"protocol": "leave-pair-out", "pairs": "all"}
+        return Task(*plan(parts, features, seconds, options, **same_trials))
+
+    if models is None and len((recommended := parts_of(None)).spec.models) > 1:
+        tasks = [task_of(recommended)]
+        _refuse_incomparable(tasks)
+        entries = _by_evidence(sensitivity, tasks[0])
+    else:
+        models = models or KINDS[recommended.spec.evidence[0]].models
+        tasks = [task_of(parts_of(model)) for model in models]
+        _refuse_incomparable(tasks)
+        entries = run_all(partial(_measure, sensitivity), tasks, "Ranking", worth_processes(tasks))
     result = _ranking(entries, tasks[0].prepared.corpus[0].speakers, tasks[0].settings.seed)
     if output:
         result.save(output, overwrite=overwrite)
@@ -171,12 +186,30 @@ def _measure(sensitivity: bool, task: Task) -> _Entry:
     (row,) = run_task(task, system)
     found = [fit.left_out_density(task.settings.seed) for fit in system.fits]
     densities = [each for each in found if each is not None]
-    has_priors = all(model.has_posterior for model in system.spec.models)
     return _Entry(
         row,
         reduce(add, densities) if len(densities) == len(found) else None,
-        prior_sensitivity(system) if sensitivity and has_priors else None,
+        _sensitivity(system) if sensitivity else None,
     )
+
+
+def _by_evidence(sensitivity: bool, task: Task) -> list[_Entry]:
+    """Validate a fusion and each of its parts. Their observations differ, so none has an elpd."""
+    whole = fit_prepared(task.prepared, task.settings)
+    systems = [(task, whole)]
+    for number, fit in enumerate(whole.own_fits):
+        part = task.prepared.part(number)
+        alone = replace(whole, spec=part.spec, own_fits=(fit,), corpus=part.corpus)
+        systems.append((replace(task, prepared=part), alone))
+    return [
+        _Entry(run_task(own, system)[0], None, _sensitivity(system) if sensitivity else None)
+        for own, system in systems
+    ]
+
+
+def _sensitivity(system: System) -> pd.DataFrame | None:
+    has_priors = all(model.has_posterior for model in system.spec.models)
+    return prior_sensitivity(system) if has_priors else None
 
 
 def _ranking(entries: list[_Entry], speakers: np.ndarray, seed: int) -> Ranking:
@@ -205,7 +238,8 @@ def _ranking(entries: list[_Entry], speakers: np.ndarray, seed: int) -> Ranking:
         | {"prior_sensitivity": _records(entry.sensitivity)}
         for position, entry in enumerate(entries, start=1)
     )
-    notes = dict.fromkeys(note for row in rows for note in _notes(row))
+    is_one_kind = len({frozenset(each.row.summary["evidence"]) for each in entries}) == 1
+    notes = dict.fromkeys(note for row in rows for note in _notes(row, is_one_kind))
     return Ranking(tuple(map(plain, rows)), ranked_by, by_speaker, tuple(notes))
 
 
@@ -245,9 +279,11 @@ def _records(frame: pd.DataFrame | None) -> Any:
     return None if frame is None else frame.reset_index().to_dict("records")
 
 
-def _notes(row: dict[str, Any]) -> list[str]:
+def _notes(row: dict[str, Any], is_one_kind: bool) -> list[str]:
     notes, model = list(row["notes"]), row["model"]
-    if row["elpd"] is None:
+    if row["elpd"] is None and not is_one_kind:
+        notes.append("Densities of different evidence cannot be compared, so the order is by Cllr.")
+    elif row["elpd"] is None:
         notes.append(f"{model} has no predictive density, so the order is by calibrated Cllr.")
     for key, outcome in (
         ("refitted_speakers", "so it was fitted again without each"),

@@ -12,7 +12,7 @@ def add_parser(commands: Any) -> None:
     parser = options.add_command(commands, "compare", summary, run)
     add = parser.add_argument
     add("system", metavar="SYSTEM.nc")
-    files = "tables, transcripts, audio or pitch files of"
+    files = "tables, transcripts, audio, pitch files or a folder, of"
     for side, what in (("known", "one speaker's recordings"), ("questioned", "one recording")):
         add(
             f"--{side}",

@@ -1,4 +1,4 @@
-"""`extract counts` and `extract f0`: files to a table."""
+"""`extract`: files to a table, or to a corpus folder."""
 
 from __future__ import annotations
 
@@ -15,19 +15,23 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.lazy import Library
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bayes_fvc.features.batch import Extraction
 
 files = Library("bayes_fvc.data.files")
+corpus_folder = Library("bayes_fvc.features.corpus_folder")
 outputs = Library("bayes_fvc.outputs")
 
 _INCOMPLETE = 1
 
 
 def add_parser(subparsers: Any) -> None:
-    """Add `extract` and its two subcommands."""
-    summary = "Make a table from transcripts, recordings or pitch files."
+    """Add `extract` and its subcommands."""
+    summary = "Make tables from transcripts, recordings or pitch files."
     extract = subparsers.add_parser("extract", help=summary, description=summary)
     kinds = extract.add_subparsers(dest="kind", required=True)
+    _add_all(kinds)
     counts = _add_kind(
         kinds,
         "counts",
@@ -69,6 +73,51 @@ def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.Argum
     add("--like", metavar="TABLE", help="use the settings with which this table was extracted")
     add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
     add("--json", action="store_true", help="print the summary as JSON")
+    _add_whose(parser)
+    return parser
+
+
+def _add_all(kinds: Any) -> None:
+    summary = "Make a corpus folder, with every table that the files allow."
+    parser = kinds.add_parser("all", help=summary, description=summary)
+    parser.set_defaults(run=_run_all)
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="transcripts, audio, pitch files, or folders")
+    options.add_output(parser, "DIR", required=True, help="the corpus folder")
+    options.add_evidence(parser)
+    add("--like", metavar="DIR", help="make this corpus folder's tables, with their settings")
+    add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
+    add("--json", action="store_true", help="print the summary as JSON")
+    _add_whose(parser)
+    add("--channel", type=int, metavar="N", help="the speaker's channel: 1 is left, 2 is right")
+
+
+def _run_all(args: argparse.Namespace) -> int:
+    names = ("manifest", "pattern", "tier", "channel", "evidence", "like", "output", "overwrite")
+    given = {name: getattr(args, name) for name in names}
+    result = fvc.extract_all(args.files, columns=options.column_names(args.columns), **given)
+    tables = {
+        name: _sizes(table, str(Path(args.output, f"{name}.csv")))
+        for name, table in result.tables.items()
+    }
+    if args.json:
+        about = {"not_made": result.not_made, "failed": result.failed, "notes": result.notes}
+        printing.print_json({"tables": tables, "complete": not result.failed, **about})
+    else:
+        for sizes in tables.values():
+            print(_wrote(sizes))
+        for name, reason in result.not_made.items():
+            print(f"No {name}.csv. {reason}")
+        for note in result.notes:
+            print(f"Note: {note}")
+    for message in dict.fromkeys(failure.message for failure in result.failed):
+        print(message, file=sys.stderr)
+    if result.failed:
+        print(f"{args.output} is incomplete, for the reasons above.", file=sys.stderr)
+    return _INCOMPLETE if result.failed else 0
+
+
+def _add_whose(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("whose speech").add_argument
     add("--manifest", metavar="TABLE", help="speaker, file or recording, and any others to keep")
     add("--pattern", help="ids from file names, such as '{speaker}_{recording}'")
@@ -79,7 +128,6 @@ def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.Argum
         metavar="YOURS=OURS",
         help="column names of the manifest and the input tables; separate with commas",
     )
-    return parser
 
 
 def _add_count_options(group: Any) -> None:
@@ -116,7 +164,7 @@ def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
         "pattern": args.pattern,
         "tier": args.tier,
         "columns": options.column_names(args.columns),
-        "like": args.like and _settings_of(args.like),
+        "like": args.like and corpus_folder.settings_of(args.like),
     }
 
 
@@ -155,25 +203,24 @@ def _extract_f0(args: argparse.Namespace) -> Extraction:
     )
 
 
-def _settings_of(path: str) -> str:
-    frame = files.read_frame(path, (EXTRACTION,))
-    if EXTRACTION not in frame or frame[EXTRACTION].nunique() != 1 or not frame[EXTRACTION].all():
-        raise RefusalError(
-            f"{path} does not have one set of settings in a column '{EXTRACTION}'. "
-            "Give --like a table that 'extract' made."
-        )
-    return frame[EXTRACTION].iloc[0]
-
-
-def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> None:
-    table = result.table
-    summary = {
-        "table": args.output,
-        "complete": not result.failed,
+def _sizes(table: pd.DataFrame, path: str) -> dict[str, Any]:
+    return {
+        "table": path,
         "speakers": table[SPEAKER].nunique(),
         "recordings": len(table.drop_duplicates([SPEAKER, RECORDING])),
         "rows": len(table),
         "extraction": table[EXTRACTION].iloc[0],
+    }
+
+
+def _wrote(sizes: dict[str, Any]) -> str:
+    listed = (f"{name} {sizes[name]:,}" for name in ("speakers", "recordings", "rows"))
+    return f"Wrote {sizes['table']}: {', '.join(listed)}."
+
+
+def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> None:
+    summary = _sizes(result.table, args.output) | {
+        "complete": not result.failed,
         "failed": [{"file": own.file, "message": own.message} for own in result.failed],
         "notes": list(result.notes),
         "plots": [str(path) for path in plots],
@@ -181,8 +228,7 @@ def _report(result: Extraction, args: argparse.Namespace, plots: list[Path]) -> 
     if args.json:
         printing.print_json(summary)
     else:
-        sizes = (f"{name} {summary[name]:,}" for name in ("speakers", "recordings", "rows"))
-        print(f"Wrote {args.output}: {', '.join(sizes)}.")
+        print(_wrote(summary))
         print(f"Settings: {summary['extraction']}")
         if plots:
             print(f"Plots are in {args.plots}.")

@@ -16,7 +16,7 @@ def add_parser(commands: Any) -> None:
     summary = "Fit a model to a reference corpus, and save it as a system."
     parser = options.add_command(commands, "fit", summary, run)
     add = parser.add_argument
-    add("--model", required=True, metavar="M", help=options.MODEL_HELP)
+    add("--model", metavar="M", help=options.MODEL_HELP)
     options.add_output(parser, "SYSTEM.nc", required=True)
     add("--population", metavar="TEXT", help="who the reference speakers are, for case reports")
     options.add_corpus(parser)

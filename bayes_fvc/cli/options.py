@@ -9,7 +9,8 @@ from bayes_fvc.errors import RefusalError
 
 MODEL_HELP = (
     "poisson-gamma, mvkd, two-level-normal, hierarchical-poisson, hierarchical-multinomial, "
-    "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse"
+    "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse "
+    "(default: the recommended one for each kind of evidence)"
 )
 # These say how a command runs. Every other option is named as its function's argument is.
 _RUNNING = ("run", "json", "jobs", "scheduler")
@@ -40,8 +41,9 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, **details: Any) ->
 
 def add_corpus(parser: argparse.ArgumentParser, repeated: bool = False, fused: bool = True) -> None:
     """Add the tables, and the options of every command that fits models to them."""
-    tables = "one corpus, or one for each part of a fusion" if fused else "the corpus"
-    parser.add_argument("tables", nargs="+", metavar="TABLE", help=tables)
+    tables = "a corpus folder, or a table" + ", or one for each part of a fusion" * fused
+    parser.add_argument("tables", nargs="+", metavar="CORPUS", help=tables)
+    add_evidence(parser)
     add_calibration(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add_selection(parser, repeated)
@@ -50,7 +52,12 @@ def add_corpus(parser: argparse.ArgumentParser, repeated: bool = False, fused: b
 
 def add_models(parser: argparse.ArgumentParser, how_many: str) -> None:
     described = f"{MODEL_HELP}; {how_many}"
-    parser.add_argument("--model", action="append", required=True, metavar="M", help=described)
+    parser.add_argument("--model", action="append", metavar="M", help=described)
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    described = "the kinds of evidence to use, such as counts,timing (default: all there are)"
+    parser.add_argument("--evidence", metavar="A,B", help=described)
 
 
 def add_calibration(parser: argparse.ArgumentParser) -> None:

@@ -93,6 +93,10 @@ def print_validation(result: fvc.Validation) -> None:
             notes.setdefault(note, []).append(label)
     print_table(header, rows)
     print("\nCllr is after calibration, and 1 is useless. SS, DS: same-, different-speaker trials.")
+    for row in result.rows:
+        if parts := row.summary.get("parts"):
+            print(f"\nThe parts of {result.label(row)}, fused to {row.summary['cllr']:.3f}:")
+            print_table(["evidence", "model", "Cllr alone", "Cllr without it"], map(_part, parts))
     # A note on one row says which; one that several rows share speaks for itself.
     print_notes(
         f"{labels[0]}: {note}" if len(labels) == 1 < len(rows) else note
@@ -134,14 +138,17 @@ def print_case(case: fvc.Case) -> None:
     print_notes([*notes, *result["notes"]])
 
 
+def _part(part: dict[str, Any]) -> list[str]:
+    return [part["evidence"], part["model"], number(part["cllr"]), number(part["cllr_without"])]
+
+
 def _row_notes(figures: dict[str, Any]) -> Iterable[str]:
     if "refusal" in figures:
         yield figures["refusal"]
     if "cllr_multiplied" in figures:
-        alone = ", ".join(f"{part['model']} {part['cllr']:.3f}" for part in figures["parts"])
         yield (
             f"Multiplying the parts' calibrated LRs, as if independent, gives a Cllr of "
-            f"{figures['cllr_multiplied']:.3f}. Alone: {alone}."
+            f"{figures['cllr_multiplied']:.3f}."
         )
     if spread := figures.get("cllr_over_repeats"):
         yield (

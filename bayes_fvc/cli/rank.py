@@ -14,7 +14,7 @@ _TITLES = {"elpd": ("elpd", ".1f"), "cllr_raw": ("raw Cllr", ".3f"), "cllr": ("C
 def add_parser(commands: Any) -> None:
     summary = "Compare models on one corpus, by predictive density and by Cllr."
     parser = options.add_command(commands, "rank", summary, run)
-    options.add_models(parser, "give two or more")
+    options.add_models(parser, "give two or more, or none to rank the kinds of evidence")
     add = parser.add_argument
     options.add_output(parser, "DIR", help="save the results and a report")
     skipped = "skip the test of sensitivity to the priors"

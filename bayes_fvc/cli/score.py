@@ -16,7 +16,7 @@ def add_parser(commands: Any) -> None:
     parser = options.add_command(commands, "score", summary, run)
     add = parser.add_argument
     add("system", metavar="SYSTEM.nc")
-    add("tables", nargs="+", metavar="TABLE", help="speakers who are not in the reference")
+    add("tables", nargs="+", metavar="CORPUS", help="a folder or tables of new speakers")
     options.add_output(parser, "SCORES.csv", required=True)
     add("--intervals", action="store_true", help="add each raw LR's credible interval")
     add("--model", metavar="FILE.py", help="your own model, if the system was fitted with one")

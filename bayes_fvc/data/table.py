@@ -185,6 +185,8 @@ def files_among(given: object) -> list[str]:
     """Return the paths in an argument, or in lists of them, with those behind any `Table`."""
     if isinstance(given, list | tuple):
         return [path for each in given for path in files_among(each)]
+    if isinstance(given, Mapping):
+        return files_among(list(given.values()))
     if isinstance(given, Table):
         return list(given.files)
     return [str(given)] if isinstance(given, str | Path) else []

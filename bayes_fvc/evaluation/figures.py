@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.evaluation.calibration import calibrate_leaving_pairs_out
 from bayes_fvc.evaluation.metrics import cllr, summarise
 from bayes_fvc.evaluation.protocols import Outcome
 from bayes_fvc.evaluation.resampling import cllr_difference, metric_intervals
@@ -43,22 +42,6 @@ def figures(outcomes: list[Outcome], seed: int) -> dict[str, Any]:
         means = by_repeat["cllr"].mean()
         result["cllr_over_repeats"] = {"sd": means.std(), "min": means.min(), "max": means.max()}
     return result
-
-
-def fusion_figures(outcome: Outcome, names: list[str], calibration: str) -> dict[str, Any]:
-    """Return each model's Cllr alone, and that of their separately calibrated LRs multiplied."""
-    same = outcome.scored.same_speaker
-    alone = [
-        calibrate_leaving_pairs_out(outcome.of_models([number]).scored, calibration)
-        for number in range(len(names))
-    ]
-    return {
-        "cllr_multiplied": cllr(np.sum(alone, axis=0), same),
-        "parts": [
-            {"model": name, "cllr": cllr(each, same)}
-            for name, each in zip(names, alone, strict=True)
-        ],
-    }
 
 
 def occasion_notes(trials: TrialSet) -> list[str]:

@@ -17,7 +17,7 @@ from bayes_fvc.evaluation.calibration import (
 from bayes_fvc.evaluation.scored import ScoredTrials
 from bayes_fvc.evaluation.trials import Corpus, TrialSet
 from bayes_fvc.parallel import run_all
-from bayes_fvc.scoring import Fitted, Model
+from bayes_fvc.scoring import Fitted, Model, fused_fits
 
 PROTOCOLS = ("leave-pair-out", "split")
 FOLDS = 5
@@ -114,10 +114,11 @@ def _one_fold(
     others = np.setdiff1d(corpus[0].speakers, paired)
     dealt = np.concatenate([rng.permutation(paired), rng.permutation(others)])
     turn = (np.arange(len(dealt)) - fold) % FOLDS
-    fits = [
+    own = [
         model.fit(part.of_speakers(dealt[turn > 2]), seed, leave_out=False)
         for model, part in zip(models, corpus, strict=True)
     ]
+    fits = fused_fits(models, own)
     training = raw_scores(fits, trials.among(dealt[(turn == 1) | (turn == 2)])[0])
     test_trials, position = trials.among(dealt[turn == 0])
     test, (known, questioned) = raw_scores(fits, test_trials), trials.speaker_numbers()

@@ -1,7 +1,7 @@
 """Transcripts to a table of counts per period."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -66,13 +66,8 @@ def extract_counts(
     if exposure not in (None, "seconds", "words"):
         raise RefusalError(f"The exposure is 'seconds' or 'words', not '{exposure}'.")
     settings = CountSettings.from_text(like) if like else CountSettings()
-    english = Lexicon.read()
-    if is_v1(like):
-        english = english.ignoring("uh oh")
-    if lexicon is not None:
-        spellings = Lexicon.read(lexicon)
-    else:
-        spellings = Lexicon(settings.lexicon) if settings.lexicon else english
+    english = _english(like)
+    spellings = _spellings(settings, like) if lexicon is None else Lexicon.read(lexicon)
     spellings = spellings.with_spellings(count_as or {})
     given = {
         "by_words": exposure and exposure == "words",
@@ -93,6 +88,36 @@ def extract_counts(
         tier=tier,
         coded_tier=settings.coded_tier,
     )
+    return _count(spoken, work, settings, spellings, like)
+
+
+def measure_counts(spoken: list[SpokenWords], work: Plan, *, like: str | None) -> Extraction:
+    """Count words that are already read, with the defaults or another table's settings."""
+    settings = CountSettings.from_text(like) if like else CountSettings()
+    return _count(spoken, work, settings, _spellings(settings, like), like)
+
+
+def coded_tier_in(extractions: Iterable[str]) -> str | None:
+    """Return the tier of labels, and so not of speech, that any of these settings name."""
+    ours = (text for text in extractions if text.startswith("counts "))
+    return next((CountSettings.from_text(text).coded_tier for text in ours), None)
+
+
+def _english(like: str | None) -> Lexicon:
+    return Lexicon.read().ignoring("uh oh") if is_v1(like) else Lexicon.read()
+
+
+def _spellings(settings: CountSettings, like: str | None) -> Lexicon:
+    return Lexicon(settings.lexicon) if settings.lexicon else _english(like)
+
+
+def _count(
+    spoken: list[SpokenWords],
+    work: Plan,
+    settings: CountSettings,
+    spellings: Lexicon,
+    like: str | None,
+) -> Extraction:
     if settings.labels and not any(
         own.choice("coded_tier", settings.coded_tier) for own in work.sources
     ):

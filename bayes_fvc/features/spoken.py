@@ -143,7 +143,7 @@ def read_words(
     coded_tier: str | None = None,
 ) -> tuple[list[SpokenWords], Plan]:
     """Read each file once, and return every chosen speaker's words, with failures and notes."""
-    paths, passed_over = list_files(files, TRANSCRIPT_SUFFIXES, _is_a_folders_transcript)
+    paths, passed_over = list_files(files, TRANSCRIPT_SUFFIXES, is_a_folders_transcript)
     tables: dict[Path, WordTable] = {}
     corpora, failed = {}, {}
     for path in paths:
@@ -176,7 +176,7 @@ def read_words(
     return found, work
 
 
-def _is_a_folders_transcript(path: Path, neighbours: list[Path]) -> bool:
+def is_a_folders_transcript(path: Path, neighbours: list[Path]) -> bool:
     """Pass over JSON that is metadata, or a recogniser's draft of a transcript beside it."""
     return path.suffix.lower() != ".json" or (not neighbours and is_whisper_json(path))
 

@@ -9,7 +9,8 @@ from typing import Any
 import xarray as xr
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, fusion_figures, occasion_notes
+from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, occasion_notes
+from bayes_fvc.evaluation.parts import part_figures
 from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
 from bayes_fvc.evaluation.trials import make_trials, uncut_notes
 from bayes_fvc.provenance import plain
@@ -104,10 +105,10 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
         )
     else:
         outcomes = [leave_pair_out(system.fits, trials, settings.calibration)]
-        extra["diagnostics"] = [fit.diagnostics() for fit in system.fits]
+        extra["diagnostics"] = [fit.diagnostics() for fit in system.own_fits]
         if len(system.fits) > 1:
-            names = [model.name for model in prepared.spec.models]
-            extra |= fusion_figures(outcomes[0], names, settings.calibration)
+            parts = (system.spec.models, system.own_fits, system.evidence)
+            extra |= part_figures(*parts, trials, outcomes[0], settings.calibration)
     dataset = trial_dataset(trials, outcomes)
     if task.intervals and system is not None:
         dataset = dataset.assign(raw_intervals(system, trials, settings.seed))

@@ -14,21 +14,24 @@ import numpy as np
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import make_trials
+from bayes_fvc.features.register import Evidence
 from bayes_fvc.outputs import study_folder
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
 from bayes_fvc.studies.results import Validation, load_validation
 from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
-from bayes_fvc.systems.corpus import Features, Tables, refuse_too_large
+from bayes_fvc.systems.corpus import refuse_too_large
 from bayes_fvc.systems.options import Options, plan, takes_options
-from bayes_fvc.systems.specs import ModelLike, is_unfiled, resolve
+from bayes_fvc.systems.parts import Features, Tables, choose_parts
+from bayes_fvc.systems.specs import ModelLike, is_unfiled
 
 
 @takes_options
 def validate(
     tables: Tables,
-    model: ModelLike | list[ModelLike],
+    model: ModelLike | list[ModelLike] | None = None,
     *,
+    evidence: Evidence = None,
     features: Features = None,
     feature_sets: Sequence[Features] | None = None,
     seconds: float | Sequence[float] | None = None,
@@ -43,6 +46,7 @@ def validate(
 ) -> Validation:
     """Measure how good a system's LRs are on speakers that it has not seen.
 
+    Without a model, each kind of evidence gets its recommended one. `evidence` picks some kinds.
     A list of models, `feature_sets` and a list of `seconds` give a row for each combination.
     `intervals` adds each trial's credible interval. With `output`, the results and the report are
     saved in that folder, and so is each row as it finishes: a rerun does only the rows that are
@@ -60,7 +64,8 @@ def validate(
         durations or [None],
     ):
         further = {"protocol": protocol, "pairs": pairs, "repeats": repeats}
-        prepared, settings = plan(resolve(each), tables, chosen, duration, options, **further)
+        parts = choose_parts(tables, each, evidence, chosen, options.get("columns"))
+        prepared, settings = plan(parts, chosen, duration, options, **further)
         tasks.append(Task(prepared, settings, all_conditions, intervals))
     return run_tasks(tasks, output, overwrite)
 

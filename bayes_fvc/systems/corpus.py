@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_fvc.data import columns as names
 from bayes_fvc.data.copies import refuse_repeats
 from bayes_fvc.data.outliers import Outlier, outlying_recordings, refuse_bad_cells
-from bayes_fvc.data.recordings import Kind, Recordings
+from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.score_tables import source_name
 from bayes_fvc.data.selection import (
     LeftOut,
@@ -25,22 +25,17 @@ from bayes_fvc.data.selection import (
     too_short,
     where_clauses,
 )
-from bayes_fvc.data.table import Table, TableLike, files_among, parse_features, read_table
+from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
+from bayes_fvc.features.register import kinds_shown_by
 from bayes_fvc.provenance import digest, without_folders
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores, featureless
+from bayes_fvc.systems.parts import Features, Tables, as_list, evidence_of, suits
 from bayes_fvc.systems.specs import Spec
 
-type Tables = TableLike | Sequence[TableLike]
-type Features = str | Sequence[str] | None
-
 MAX_SPEAKERS = 3000
-_KNOWN_NAMES: dict[Kind, tuple[str, ...]] = {
-    "counts": names.COUNT_FEATURES,
-    "measurements": (*names.F0_FEATURES, *names.MODAL_FEATURES),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +57,23 @@ class Prepared:
     def features(self) -> list[str]:
         return [feature for part in self.corpus for feature in part.features]
 
+    def part(self, number: int) -> Prepared:
+        """Return one part of a fusion as a system of its own, on the same recordings."""
+        model, selections = self.spec.models[number], self.row_selections.get(str(number))
+        return replace(
+            self,
+            spec=Spec(model.title(), (model,), evidence=(self.spec.evidence[number],)),
+            corpus=(self.corpus[number],),
+            inputs=(self.inputs[number],),
+            row_selections={"0": selections} if selections else {},
+            outliers=tuple(replace(each, part=0) for each in self.outliers if each.part == number),
+        )
+
     def describe(self) -> dict[str, Any]:
         """Return what says which system this is, and on which data."""
         return {
             "model": self.spec.name,
+            "evidence": self.spec.evidence,
             "features": self.features,
             "seconds": self.seconds,
             "where": self.where,
@@ -113,9 +121,10 @@ def prepare(
                 row_selections.setdefault(str(number), []).append(clause)
             read[number], lost = select_rows(read[number], [clause])
             account += lost
-    read = dict(zip(read, _with_shared_labels(list(read.values()), account), strict=True))
+    notes: list[str] = []
+    read = dict(zip(read, _with_shared_labels(list(read.values()), account, notes), strict=True))
     parts = {n: spec.models[n].select(table, chosen[n]) for n, table in read.items()}
-    notes = [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
+    notes += [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
     for number, part in parts.items():
         refuse_repeats(part, read[number].source)
         refuse_bad_cells(read[number], part, references[number] if references else None)
@@ -136,8 +145,9 @@ def prepare(
     seconds = spec.defaults.get("seconds") if seconds is None else seconds
     if seconds is not None:
         corpus = _cut(corpus, seconds, account)
+    evidence = spec.evidence or tuple(map(evidence_of, models, corpus))
     return Prepared(
-        replace(spec, models=tuple(models)),
+        replace(spec, models=tuple(models), evidence=evidence),
         corpus,
         tuple(account),
         without_folders(tuple(inputs), files_among(tables)),
@@ -161,7 +171,7 @@ def to_fit(corpus: Corpus, outliers: Sequence[Outlier]) -> Corpus:
 
 def sources_by_part(spec: Spec, tables: Tables) -> list[Any]:
     """Give one model all the tables, and the parts of a fusion one each, in order."""
-    listed = list(tables) if isinstance(tables, list | tuple) else [tables]
+    listed = as_list(tables)
     if len(spec.models) == 1:
         return [listed]
     if len(listed) not in (1, len(spec.models)):
@@ -201,14 +211,16 @@ def _features_by_part(
     for feature in named:
         term = feature.split("+")[0]
         having = [number for number, table in read.items() if term in table.rows]
-        kinds = [kind for kind, known in _KNOWN_NAMES.items() if term in known]
-        suited = [number for number in having if spec.models[number].kind in kinds]
+        kinds = [kind.name for kind in kinds_shown_by("", [term])]
+        suited = [number for number in having if suits(spec.models[number], kinds)]
         for number in suited or having or list(read)[:1]:  # with none, the first part refuses it
             chosen[number].append(feature)
     return {number: chosen[number] or spec.features[number] for number in read}
 
 
-def _with_shared_labels(tables: list[Table], account: list[LeftOut]) -> list[Table]:
+def _with_shared_labels(
+    tables: list[Table], account: list[LeftOut], notes: list[str]
+) -> list[Table]:
     """Keep the recordings that every table has, with one condition and occasion for each."""
     if len(tables) == 1:
         return tables
@@ -223,6 +235,13 @@ def _with_shared_labels(tables: list[Table], account: list[LeftOut]) -> list[Tab
         )
     before, after = (each.get_level_values(0).to_numpy() for each in (everything, common))
     account += left_out("not in every fused table", before, after)
+    notes += [
+        f"{table.source} lacks {len(lacking):,} of the {len(everything):,} recordings, such as "
+        f"'{lacking[0][1]}' of '{lacking[0][0]}'. To keep them, measure them or leave that table "
+        "out, as --evidence can."
+        for table, index in zip(tables, indexes, strict=True)
+        if len(lacking := everything[~everything.isin(index)])
+    ]
     frames = [table.rows[index.isin(common)] for table, index in zip(tables, indexes, strict=True)]
     for name in (names.CONDITION, names.OCCASION):
         if given := [frame[[*key, name]] for frame in frames if name in frame]:

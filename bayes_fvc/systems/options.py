@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypedDict, cast
 
 from bayes_fvc.data.selection import Where
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, prepare
+from bayes_fvc.systems.corpus import Prepared, prepare
+from bayes_fvc.systems.parts import Features, Parts
 from bayes_fvc.systems.settings import Settings
-from bayes_fvc.systems.specs import Spec
 
 
 class Options(TypedDict, total=False):
@@ -48,14 +49,14 @@ def settings_among(options: Options) -> dict[str, Any]:
 
 
 def plan(
-    spec: Spec,
-    tables: Tables,
+    parts: Parts,
     features: Features,
     seconds: float | None,
     options: Options,
     **further: Any,
 ) -> tuple[Prepared, Settings]:
     """Return the recordings that the options select, and their settings with `further` ones."""
-    settings = Settings.of(spec, **settings_among(options), **further)
+    settings = Settings.of(parts.spec, **settings_among(options), **further)
     where, columns = options.get("where"), options.get("columns")
-    return prepare(spec, tables, features, where, seconds, columns), settings
+    prepared = prepare(parts.spec, parts.tables, features, where, seconds, columns)
+    return replace(prepared, notes=(*parts.notes, *prepared.notes)), settings

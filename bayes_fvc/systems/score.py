@@ -22,9 +22,10 @@ from bayes_fvc.evaluation.trials import (
     uncut_notes,
 )
 from bayes_fvc.systems.calibrating import Calibrator
-from bayes_fvc.systems.corpus import Tables, prepare, sources_by_part
+from bayes_fvc.systems.corpus import prepare, sources_by_part
 from bayes_fvc.systems.guards import on_reference_terms, with_conditions
 from bayes_fvc.systems.options import Options, settings_among, takes_options
+from bayes_fvc.systems.parts import Tables, as_list, names_its_evidence, tables_for
 from bayes_fvc.systems.selections import select_like
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.specs import ModelLike
@@ -143,6 +144,8 @@ def _select(
     system: System, tables: Tables, columns: Mapping[str, str] | None, notes: list[str]
 ) -> Tables:
     """Apply the fit's selection of rows to each part's table."""
+    if names_its_evidence(tables):
+        tables = tables_for(system.spec, as_list(tables), columns)
     selected = sources_by_part(system.spec, tables)
     for number, model in enumerate(system.spec.models):
         if not model.needs_scores:

@@ -63,6 +63,8 @@ class Spec:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     # The features that each model's file names, if it does.
     features: tuple[Any, ...] = (None,)
+    # Each part's kind of evidence, where the tables came under those names.
+    evidence: tuple[str, ...] = ()
 
     def describe(self) -> list[dict[str, Any]]:
         """Return what rebuilds each model, and for a user's model the hash of its code."""

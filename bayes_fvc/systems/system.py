@@ -16,14 +16,16 @@ from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
+from bayes_fvc.features.register import Evidence
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
-from bayes_fvc.scoring import Fitted
-from bayes_fvc.systems.corpus import Features, Prepared, Tables, refuse_too_large, to_fit
+from bayes_fvc.scoring import Fitted, fused_fits
+from bayes_fvc.systems.corpus import Prepared, refuse_too_large, to_fit
 from bayes_fvc.systems.options import Options, plan, takes_options
+from bayes_fvc.systems.parts import Features, Tables, choose_parts, evidence_of
 from bayes_fvc.systems.settings import Settings
-from bayes_fvc.systems.specs import ModelLike, Spec, rebuild, resolve
+from bayes_fvc.systems.specs import ModelLike, Spec, rebuild
 
 if TYPE_CHECKING:
     from bayes_fvc.inference.fitted import SampledFit
@@ -36,7 +38,8 @@ class System:
     """What `fit` returns, and `score` and `compare` take."""
 
     spec: Spec
-    fits: tuple[Fitted, ...]
+    # Each part's fit as it would be alone.
+    own_fits: tuple[Fitted, ...]
     # Each part's recordings, with any outliers that its fit did not learn from.
     corpus: Corpus
     settings: Settings
@@ -49,9 +52,19 @@ class System:
             f"{self.about['n_speakers']} speakers, {self.about['n_recordings']} recordings>"
         )
 
+    @cached_property
+    def fits(self) -> tuple[Fitted, ...]:
+        """Each part's fit as it scores in this system, where nothing counts twice."""
+        return fused_fits(self.spec.models, self.own_fits)
+
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        """Each part's kind of evidence."""
+        return self.spec.evidence
+
     def to_dict(self) -> dict[str, Any]:
         """Return what the system is, how it was made, and its diagnostics."""
-        diagnostics = [fit.diagnostics() for fit in self.fits]
+        diagnostics = [fit.diagnostics() for fit in self.own_fits]
         return plain(self.about | {"settings": self.settings, "diagnostics": diagnostics})
 
     def to_xarray(self, predictive: bool | int = False, seed: int = 0) -> xr.DataTree:
@@ -60,8 +73,8 @@ class System:
         With `predictive`, each hierarchical part also has prior and posterior predictive groups,
         of that many corpora of new speakers. True asks for 200.
         """
-        trees, rng = [fit.to_tree() for fit in self.fits], np.random.default_rng(seed)
-        for tree, part, fit in zip(trees, self.corpus, self.fits, strict=True):
+        trees, rng = [fit.to_tree() for fit in self.own_fits], np.random.default_rng(seed)
+        for tree, part, fit in zip(trees, self.corpus, self.own_fits, strict=True):
             tree["reference"] = part.to_dataset()
             tree["observed_data"] = observed_dataset(fit.reference, fit.reference.values)
         if predictive:
@@ -123,7 +136,7 @@ class System:
 
     def _hierarchical(self, purpose: str) -> dict[int, SampledFit]:
         """Return the fits that have a posterior, by their part's number."""
-        parts = enumerate(zip(self.spec.models, self.fits, strict=True), start=1)
+        parts = enumerate(zip(self.spec.models, self.own_fits, strict=True), start=1)
         found = {part: fit for part, (model, fit) in parts if model.has_posterior}
         if not found:
             raise RefusalError(
@@ -135,8 +148,9 @@ class System:
 @takes_options
 def fit(
     tables: Tables,
-    model: ModelLike,
+    model: ModelLike | None = None,
     *,
+    evidence: Evidence = None,
     features: Features = None,
     seconds: float | None = None,
     population: str | None = None,
@@ -144,10 +158,12 @@ def fit(
 ) -> System:
     """Fit a model, or a fusion, to a reference corpus.
 
+    Without a model, each kind of evidence gets its recommended one. `evidence` picks some kinds.
     The conditions and the known and questioned seconds do not change the fit. They are kept as
     the defaults of `score`. `population` describes the reference in a case's report.
     """
-    prepared, settings = plan(resolve(model), tables, features, seconds, options)
+    parts = choose_parts(tables, model, evidence, features, options.get("columns"))
+    prepared, settings = plan(parts, features, seconds, options)
     for condition in filter(None, (settings.known_condition, settings.questioned_condition)):
         find_condition(condition, prepared.corpus[0].conditions)
     return fit_prepared(prepared, settings, population)
@@ -180,4 +196,6 @@ def load_system(path: str | Path | System, model: ModelLike | None = None) -> Sy
     )
     settings = Settings(**about.pop("settings"))
     features = tuple(fit.reference.features for fit in fits)
-    return System(Spec(about["model"], models, features=features), fits, corpus, settings, about)
+    evidence = tuple(about.setdefault("evidence", list(map(evidence_of, models, corpus))))
+    spec = Spec(about["model"], models, features=features, evidence=evidence)
+    return System(spec, fits, corpus, settings, about)

@@ -83,7 +83,7 @@ def test_counts_and_f0_are_fused_beside_their_product(fused, plain_counts, plain
     validation = case.summary["validation"]
     assert validation["cllr"] < min(part["cllr"] for part in validation["parts"])
     assert "If multiplied" in (tmp_path / "report.html").read_text()
-    with pytest.raises(fvc.RefusalError, match="No questioned file has the system's measurements"):
+    with pytest.raises(fvc.RefusalError, match="No questioned file has the system's f0"):
         fvc.compare(fused, [KNOWN, voices[0]], QUESTIONED)
 
 

@@ -5,8 +5,8 @@ import pytest
 import soundfile
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.case_files import extract_like
 from bayes_fvc.features.f0 import extract_f0
+from tests.features.counting import extract_like
 
 RATE = 8000
 FORMATS = {
@@ -176,14 +176,14 @@ def test_tables_of_the_first_version_are_never_mixed_with_changed_measurements(
     audio, voice, text_file
 ):
     sound = audio(voice(120, 6))
-    assert extract_like(sound, "measurements", "")["extraction"][0].startswith("f0 v2 ")
+    assert extract_like(sound, "f0", "")["extraction"][0].startswith("f0 v2 ")
     with pytest.raises(RefusalError, match="earlier version"):
-        extract_like(sound, "measurements", V1_AUDIO)
+        extract_like(sound, "f0", V1_AUDIO)
     cells = "".join(f"{n / 100},{115 + n % 11},0.9\n" for n in range(600))
     plain = text_file("plain.csv", f"time,f0,intensity\n{cells}")
     for like in ("", V1_LISTINGS):
-        assert extract_like(plain, "measurements", like)["extraction"][0] == V1_LISTINGS
+        assert extract_like(plain, "f0", like)["extraction"][0] == V1_LISTINGS
     judged = text_file("judged.csv", f"time,f0,confidence\n{cells}")
-    assert extract_like(judged, "measurements", "")["extraction"][0].startswith("f0 v2 ")
+    assert extract_like(judged, "f0", "")["extraction"][0].startswith("f0 v2 ")
     with pytest.raises(RefusalError, match="confidence"):
-        extract_like(judged, "measurements", V1_LISTINGS)
+        extract_like(judged, "f0", V1_LISTINGS)

@@ -9,10 +9,9 @@ import pytest
 
 from bayes_fvc.cli.main import main
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.case_files import extract_like, spoken_words
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.f0 import extract_f0
-from tests.features.counting import failure, totals
+from tests.features.counting import extract_like, failure, spoken_words, totals
 
 CORPUS = """speaker,recording,word,start,end,occasion,stress
 007,r1,um,0,1,May,0

@@ -8,9 +8,10 @@ from bayes_fvc.cli import extract
 from bayes_fvc.data.files import read_frame
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import f0
-from bayes_fvc.features.case_files import extract_like, is_extractable, kind_of
 from bayes_fvc.features.counts import extract_counts
+from bayes_fvc.features.material import Medium, medium_of
 from bayes_fvc.parallel import workers
+from tests.features.counting import extract_like
 
 SPEECH = {"Ann": [(0, 4, "um so uh then")]}
 
@@ -102,19 +103,19 @@ def test_processes_give_the_same_table(audio, voice, monkeypatch):
 
 def test_case_files_are_told_from_tables(textgrid, text_file, listing, audio):
     kinds = {
-        textgrid(SPEECH): "counts",
-        text_file("words.csv", "speaker,start,end,word\na,0,1,um\n"): "counts",
-        text_file("talk.txt", "Well, the speaker on the recording said um.\n"): "counts",
-        audio(np.zeros(10)): "measurements",
-        listing([100, 0, 101]): "measurements",
-        text_file("track.csv", "time,f0\n0,100\n"): "measurements",
+        textgrid(SPEECH): Medium.TRANSCRIPT,
+        text_file("words.csv", "speaker,start,end,word\na,0,1,um\n"): Medium.TRANSCRIPT,
+        text_file("talk.txt", "Well, the speaker on the recording said um.\n"): Medium.TRANSCRIPT,
+        audio(np.zeros(10)): Medium.SOUND,
+        listing([100, 0, 101]): Medium.SOUND,
+        text_file("track.csv", "time,f0\n0,100\n"): Medium.SOUND,
     }
-    assert {path: kind_of(path) for path in kinds} == kinds
-    assert not is_extractable(text_file("ours.csv", "speaker,recording,um,words\na,b,1,9\n"))
-    assert not is_extractable(
+    assert {path: medium_of(path) for path in kinds} == kinds
+    assert not medium_of(text_file("ours.csv", "speaker,recording,um,words\na,b,1,9\n"))
+    assert not medium_of(
         text_file("ours.txt", "speaker\trecording\tmean\tNative language\na\tb\t1\tx\n")
     )
-    assert not is_extractable(text_file("bare.txt", "um\tuh\tseconds\n1\t2\t60\n"))
+    assert not medium_of(text_file("bare.txt", "um\tuh\tseconds\n1\t2\t60\n"))
 
 
 def test_case_is_measured_like_its_reference(textgrid, text_file):
@@ -122,13 +123,11 @@ def test_case_is_measured_like_its_reference(textgrid, text_file):
     reference = extract_counts(coded, period_seconds=2, coded_tier="events").table
     settings = reference["extraction"][0]
     case = [textgrid(SPEECH | {"events": [(1, "")]}, f"{side}/a.TextGrid") for side in "xy"]
-    table = extract_like(case, "counts", settings, None, None)
+    table = extract_like(case, "counts", settings)
     assert list(table) == list(reference)
     assert set(table["extraction"]) == {settings}
     assert (len(table), table["recording"].nunique(), table["click"].sum()) == (4, 2, 0)
     with pytest.raises(RefusalError, match="no times"):
-        extract_like(
-            [text_file("a.txt", "um so")], "counts", "counts v1 by_words=false", None, None
-        )
+        extract_like([text_file("a.txt", "um so")], "counts", "counts v1 by_words=false")
     with pytest.raises(RefusalError, match="cannot be applied"):
-        extract_like(case, "measurements", settings, None, None)
+        extract_like(text_file("a.Pitch", ""), "f0", settings)

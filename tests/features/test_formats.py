@@ -5,11 +5,19 @@ import json
 import pytest
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.features.case_files import extract_like, from_recogniser, spoken_words
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.f0 import extract_f0
 from bayes_fvc.features.spoken import read_words
-from tests.features.counting import failure, in_turn, srt, totals, vtt
+from tests.features.counting import (
+    extract_like,
+    failure,
+    from_recogniser,
+    in_turn,
+    spoken_words,
+    srt,
+    totals,
+    vtt,
+)
 
 HIGHLIGHTED = [
     (0, 0.5, "<u>Um,</u> I went"),

@@ -2,9 +2,8 @@
 
 import pytest
 
-from bayes_fvc.features.case_files import spoken_words
 from bayes_fvc.features.counts import extract_counts
-from tests.features.counting import failure, in_turn, srt, totals, vtt
+from tests.features.counting import failure, in_turn, spoken_words, srt, totals, vtt
 
 NAMES = ["Bo Tan (he/him)", "Tan, Bo", "[SPEAKER_01]", "Speaker 2", "07700 900123", "+44 20 7946"]
 NAMES += ["Det. Sgt. Bo de Vries Jr.", "Bo's iPhone (2)", "bo tan", "Police officer", "张伟", "I"]
