@@ -44,6 +44,15 @@ def test_local_workers_give_identical_results(alone, monkeypatch):
         assert_identical(study(), alone)
 
 
+def test_factors_sampled_by_workers_have_the_same_draws(
+    simulated_counts, count_system, monkeypatch
+):
+    monkeypatch.setattr("bayes_fvc.inference.model._WORTH_PROCESSES", 0)
+    with fvc.workers(jobs=2):
+        spread = fvc.fit(simulated_counts, "hierarchical-poisson", seed=1)
+    assert spread.to_xarray().equals(count_system.to_xarray())
+
+
 def test_a_cluster_gives_identical_results_though_a_worker_is_killed(alone, tmp_path, monkeypatch):
     marker, run_task = str(tmp_path / "killed"), module.run_task
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +20,12 @@ from bayes_fvc.inference.declared import DeclaredModel
 from bayes_fvc.inference.draws import Constants, FactorFit
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.integration.factor import Factor
-from bayes_fvc.progress import track
+from bayes_fvc.parallel import run_all
 
 MIN_SPEAKERS = 5
+# Recordings of one length share their arithmetic. With fewer lengths than this, counted once for
+# each factor, sampling ends too soon to gain from worker processes.
+_WORTH_PROCESSES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,13 +76,15 @@ class SampledModel(DeclaredModel):
                 f"{len(reference.speakers)}. Add speakers."
             )
         constants = self.constants(reference) if constants is None else constants
-        views, fits = self.encode(reference.by_speaker(), constants), {}
-        for label, factor in track(
-            list(self.factors(reference.features).items()), f"Sampling {self.name}"
-        ):
+        views = self.encode(reference.by_speaker(), constants)
+        factors, jobs = self.factors(reference.features), []
+        for label, factor in factors.items():
             # Seeded by label, so a feature's draws do not depend on which others are chosen.
             own = np.random.SeedSequence([seed, zlib.crc32(label.encode())])
-            fits[label] = self.fit_factor(label, factor, views[label], own, leave_out)
+            jobs.append(partial(self.fit_factor, label, factor, views[label], own, leave_out))
+        processes = len(set(reference.duration)) * len(jobs) >= _WORTH_PROCESSES
+        done = run_all(operator.call, jobs, f"Sampling {self.name}", processes)
+        fits = dict(zip(factors, done, strict=True))
         return SampledFit(self, reference, constants, fits, leave_out)
 
     def fit_factor(
