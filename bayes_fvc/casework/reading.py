@@ -184,7 +184,6 @@ def _read_parts(
         own = [table for table, name in tables.items() if name == evidence]
         unnamed = [table for table, name in tables.items() if name not in system.evidence]
         own += _tables_for(number, reference, unnamed)
-        # A transcript beside audio is measured itself; it does not also choose the audio's speaker.
         if files.giving(evidence):
             own.append(measured(evidence, part.extraction))
         if not own:

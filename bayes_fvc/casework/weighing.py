@@ -19,7 +19,7 @@ from bayes_fvc.evaluation.calibration import (
 )
 from bayes_fvc.evaluation.figures import figures, occasion_notes
 from bayes_fvc.evaluation.metrics import cllr
-from bayes_fvc.evaluation.parts import part_figures
+from bayes_fvc.evaluation.parts import part_figures, subset_scores, with_subsets
 from bayes_fvc.evaluation.protocols import raw_scores
 from bayes_fvc.evaluation.trials import TrialSet
 from bayes_fvc.scoring import Evidence
@@ -112,7 +112,8 @@ def _validate(system: System, guards: Guards, settings: Settings) -> CaseValidat
     }
     alone, models = [], system.spec.models
     if len(models) > 1:
-        result |= part_figures(models, system.own_fits, system.evidence, trials, outcome, method)
+        by_subset = subset_scores(models, system.own_fits, trials, outcome)
+        result |= part_figures([with_subsets(outcome, by_subset, method)], models, system.evidence)
         alone = [
             fit_calibration(outcome.of_models([at]).scored, method) for at in range(len(models))
         ]

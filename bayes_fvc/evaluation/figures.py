@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.evaluation.metrics import cllr, summarise
-from bayes_fvc.evaluation.protocols import Outcome
 from bayes_fvc.evaluation.resampling import cllr_difference, metric_intervals
+from bayes_fvc.evaluation.scored import Outcome
 from bayes_fvc.evaluation.trials import TrialSet
 
 TRIAL_COUNTS = ("n_same", "n_different")

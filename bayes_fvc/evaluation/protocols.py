@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,35 +14,14 @@ from bayes_fvc.evaluation.calibration import (
     calibrate_leaving_pairs_out,
     fit_calibration,
 )
-from bayes_fvc.evaluation.scored import ScoredTrials
+from bayes_fvc.evaluation.parts import subset_scores, with_subsets
+from bayes_fvc.evaluation.scored import Outcome, ScoredTrials
 from bayes_fvc.evaluation.trials import Corpus, TrialSet
 from bayes_fvc.parallel import run_all
 from bayes_fvc.scoring import Fitted, Model, fused_fits
 
 PROTOCOLS = ("leave-pair-out", "split")
 FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Scored trials. `position` is each one's place in its `TrialSet`."""
-
-    position: np.ndarray
-    scored: ScoredTrials
-    inputs: tuple[str, ...]  # the names of the raw scores that calibration fuses
-    owner: np.ndarray  # (input,): which part of a fusion gave it
-    mcse: np.ndarray
-    notes: tuple[str, ...]
-    calibrated: np.ndarray  # log10 LRs; NaN until calibrated
-    repeat: int = 0
-    fold: int = 0
-
-    def of_models(self, models: Sequence[int]) -> Outcome:
-        """Keep the inputs that these parts of a fusion gave."""
-        kept = np.isin(self.owner, models)
-        inputs = tuple(np.array(self.inputs)[kept].tolist())
-        scored = replace(self.scored, log10_lr=self.scored.log10_lr[:, kept])
-        return replace(self, scored=scored, inputs=inputs, owner=self.owner[kept])
 
 
 def raw_scores(fits: Sequence[Fitted], trials: TrialSet) -> Outcome:
@@ -119,11 +98,15 @@ def _one_fold(
         for model, part in zip(models, corpus, strict=True)
     ]
     fits = fused_fits(models, own)
-    training = raw_scores(fits, trials.among(dealt[(turn == 1) | (turn == 2)])[0])
+    training_trials = trials.among(dealt[(turn == 1) | (turn == 2)])[0]
+    training = raw_scores(fits, training_trials)
     test_trials, position = trials.among(dealt[turn == 0])
     test, (known, questioned) = raw_scores(fits, test_trials), trials.speaker_numbers()
     scored = ScoredTrials(known[position], questioned[position], test.scored.log10_lr)
     log10_lr = fit_calibration(training.scored, calibration).apply(scored.log10_lr)
+    by_subset = subset_scores(models, own, test_trials, test)
+    trained = subset_scores(models, own, training_trials, training)
+    test = with_subsets(test, by_subset, calibration, trained)
     return replace(
         test, position=position, scored=scored, calibrated=log10_lr, repeat=repeat, fold=fold
     )

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+# The numbers of some of a fusion's parts.
+type Subset = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +33,27 @@ class ScoredTrials:
         return ScoredTrials(
             self.known_speaker[chosen], self.questioned_speaker[chosen], self.log10_lr[chosen]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Scored trials. `position` is each one's place in its `TrialSet`."""
+
+    position: np.ndarray
+    scored: ScoredTrials
+    inputs: tuple[str, ...]  # the names of the raw scores that calibration fuses
+    owner: np.ndarray  # (input,): which part of a fusion gave it
+    mcse: np.ndarray
+    notes: tuple[str, ...]
+    calibrated: np.ndarray  # log10 LRs; NaN until calibrated
+    repeat: int = 0
+    fold: int = 0
+    # A fusion's calibrated log10 LRs if it had only some of its parts.
+    by_subset: Mapping[Subset, np.ndarray] = field(default_factory=dict)
+
+    def of_models(self, models: Sequence[int]) -> Outcome:
+        """Keep the inputs that these parts of a fusion gave."""
+        kept = np.isin(self.owner, models)
+        inputs = tuple(np.array(self.inputs)[kept].tolist())
+        scored = replace(self.scored, log10_lr=self.scored.log10_lr[:, kept])
+        return replace(self, scored=scored, inputs=inputs, owner=self.owner[kept])

@@ -1,6 +1,7 @@
 """A case's transcripts and recordings, measured as its reference was."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from bayes_fvc.data.columns import EXTRACTION, RECORDING, SPEAKER
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.counts import coded_tier_in
-from bayes_fvc.features.folders import some
+from bayes_fvc.features.folders import file_key, some
 from bayes_fvc.features.material import Material
 from bayes_fvc.features.overlap import Speech
 from bayes_fvc.features.register import KINDS
@@ -30,7 +31,11 @@ class CaseFiles:
     ) -> None:
         choices = {"tier": tier, "channel": channel, "coded_tier": coded_tier_in(extractions)}
         # Each apart, since files from different folders may share a name.
-        self._files = [(Path(own), Material.of(own, tracks=True, **choices)[0]) for own in files]
+        apart = [(Path(own), Material.of(own, tracks=True, **choices)[0]) for own in files]
+        self._files = [
+            (path, replace(own, companions=_transcripts_of(path, apart)) if own.sounds else own)
+            for path, own in apart
+        ]
 
     def giving(self, evidence: str) -> list[Path]:
         """Return the files that this kind of evidence is measured from."""
@@ -82,6 +87,14 @@ class CaseFiles:
     def _giving(self, evidence: str) -> list[tuple[Path, Material]]:
         kind = KINDS.get(evidence)
         return [each for each in self._files if kind and each[1].holds(kind.needs[0])]
+
+
+def _transcripts_of(sound: Path, files: list[tuple[Path, Material]]) -> tuple[Material, ...]:
+    """Return the transcripts of this name: beside it, or anywhere if no other sound has it."""
+    named = [(path, own) for path, own in files if file_key(path.stem) == file_key(sound.stem)]
+    is_only = sum(bool(own.sounds) for _, own in named) == 1
+    near = [own for path, own in named if is_only or path.parent == sound.parent]
+    return tuple(own for own in near if own.transcripts)
 
 
 def _refuse_several_speakers(speakers: list[str], path: str | Path) -> None:

@@ -1,6 +1,7 @@
 """Audio and pitch files to a table of long-term F0 parameters per replicate."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -49,6 +50,7 @@ def extract_f0(
     tier: str | None = None,
     channel: int | None = None,
     textgrids: str | Path | bool = True,
+    transcripts: Sequence[Path] = (),
     preset: str | None = None,
     floor: float | None = None,
     ceiling: float | None = None,
@@ -65,6 +67,7 @@ def extract_f0(
 
     `files` are audio files, pitch files or folders. A TextGrid of the same name picks out the
     speaker: `textgrids` is the folder that holds them, True for beside the file, or False for none.
+    Failing that, one of the timed `transcripts` does, if it has the file's name.
     Unless a `ceiling` is given, frames far above the speaker's voice are left out as noise.
     `same_tracking` declares that pitch files were tracked with these settings. `like` is another
     table's `extraction` text, whose settings replace the defaults. `columns` applies to the
@@ -107,7 +110,7 @@ def extract_f0(
         praat()
     if textgrids is not False:
         folder = None if textgrids is True else Path(textgrids)
-        _attach_textgrids(work, folder, grids, manifest, Choices(tier, channel))
+        _attach_textgrids(work, folder, [*grids, *transcripts], manifest, Choices(tier, channel))
     work.notes += passed_over_notes(
         passed_over, [manifest, *(own.textgrid for own in work.sources)]
     )
@@ -201,7 +204,12 @@ def _attach_textgrids(
     inside = cache(Folder)
     if folder is not None and not inside(folder).has(".TextGrid"):
         raise RefusalError(f"There is no TextGrid in {folder}. Check --textgrids.")
-    named = {file_key(path.stem): path for path in given}
+    named, namesakes = (
+        defaultdict(list),
+        Counter(file_key(path.stem) for path in {own.path for own in work.sources}),
+    )
+    for path in given:
+        named[file_key(path.stem)].append(path)
     sources = []
     for source in work.sources:
         path, written = source.path, source.choice("textgrid", None)
@@ -214,6 +222,10 @@ def _attach_textgrids(
         elif has_channel and not source.choice("tier", choices.tier):
             grid = None
         else:
-            grid = inside(path.parent).find(name) or named.get(file_key(path.stem))
+            # One from another folder serves only where no other recording could claim it.
+            key = file_key(path.stem)
+            near = [own for own in named[key] if own.parent == path.parent]
+            fitting = near or (named[key] if namesakes[key] == 1 else [])
+            grid = inside(path.parent).find(name) or next(iter(fitting), None)
         sources.append(replace(source, textgrid=grid))
     work.sources = sources

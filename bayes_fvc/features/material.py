@@ -10,12 +10,13 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from bayes_fvc.data.files import TABLE_SUFFIXES
+from bayes_fvc.data.columns import SPEAKER
+from bayes_fvc.data.files import TABLE_SUFFIXES, header_key, read_frame
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.audio import AUDIO_SUFFIXES
 from bayes_fvc.features.folders import Files, list_files
 from bayes_fvc.features.pitch_files import PITCH_SUFFIXES
-from bayes_fvc.features.sources import Plan
+from bayes_fvc.features.sources import FILE, Plan
 from bayes_fvc.features.spoken import SpokenWords, is_a_folders_transcript, read_words
 from bayes_fvc.features.time_tables import table_holds
 from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES
@@ -55,6 +56,8 @@ class Material:
     tier: str | None = None
     channel: int | None = None
     coded_tier: str | None = None
+    # Transcripts that are measured apart, but may say who speaks when in these sounds.
+    companions: tuple[Material, ...] = ()
     # Whether measurements keep each recording's voiced frames, to tell if two share speech.
     tracks: bool = False
 
@@ -66,11 +69,6 @@ class Material:
         # The reader of transcripts says what is wrong with a file that is neither.
         transcripts = tuple(filterfalse(set(sounds).__contains__, paths))
         return cls(transcripts, sounds, **choices), passed_over
-
-    @property
-    def whose(self) -> dict[str, Any]:
-        """The options that every extractor takes."""
-        return {name: getattr(self, name) for name in ("manifest", "pattern", "columns", "tier")}
 
     def holds(self, medium: Medium) -> bool:
         """Say whether any file is of the sort that may give this, without reading it."""
@@ -87,9 +85,42 @@ class Material:
         spoken, work = self._read
         return list(spoken), Plan(list(work.sources), list(work.failed), list(work.notes))
 
+    def sound_options(self) -> dict[str, Any]:
+        """Return the options that tell an extractor of sound whose voice it is to measure."""
+        columns = self.columns
+        if columns and self.manifest and self.transcripts:  # some may be meant for a word table
+            listed = set(read_frame(self.manifest, (*map(header_key, columns), FILE, SPEAKER)))
+            columns = {name: ours for name, ours in columns.items() if header_key(name) in listed}
+        return {
+            "manifest": self.manifest,
+            "pattern": self.pattern,
+            "columns": columns,
+            "tier": self.tier,
+            "channel": self.channel,
+            "transcripts": [path for own in (self, *self.companions) for path in own._guides()],
+        }
+
+    def _guides(self) -> list[Path]:
+        """Return the TextGrids, and the other transcripts in which a speaker must be picked out."""
+        timed = [path for path in self.transcripts if path.suffix.lower() in TRANSCRIPT_SUFFIXES]
+        others = [path for path in timed if path.suffix.lower() != ".textgrid"]
+        monologues = {
+            own.source.path
+            for own in (self._read[0] if others else ())
+            if not own.others.seconds and not own.source.choice("tier", self.tier)
+        }
+        return list(filterfalse(monologues.intersection(others).__contains__, timed))
+
     @cached_property
     def _read(self) -> tuple[list[SpokenWords], Plan]:
-        return read_words(self.transcripts, **self.whose, coded_tier=self.coded_tier)
+        return read_words(
+            self.transcripts,
+            manifest=self.manifest,
+            pattern=self.pattern,
+            columns=self.columns,
+            tier=self.tier,
+            coded_tier=self.coded_tier,
+        )
 
 
 def _is_wanted(path: Path, namesakes: list[Path]) -> bool:

@@ -34,10 +34,9 @@ class EvidenceKind:
 
 
 def _f0(material: Material, like: str | None) -> Extraction:
-    # A TextGrid that was given serves its recording, even from another folder.
-    grids = [path for path in material.transcripts if path.suffix.lower() == ".textgrid"]
-    files, channel = [*material.sounds, *grids], material.channel
-    return extract_f0(files, **material.whose, channel=channel, like=like, tracks=material.tracks)
+    return extract_f0(
+        material.sounds, **material.sound_options(), like=like, tracks=material.tracks
+    )
 
 
 # In the order in which they are fused.

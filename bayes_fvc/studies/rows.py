@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, occasion_notes
-from bayes_fvc.evaluation.parts import part_figures
+from bayes_fvc.evaluation.parts import part_figures, subset_scores, with_subsets
 from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
 from bayes_fvc.evaluation.trials import make_trials, uncut_notes
 from bayes_fvc.provenance import plain
@@ -104,11 +104,11 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
             processes=worth_processes([task] * FOLDS * settings.repeats),
         )
     else:
-        outcomes = [leave_pair_out(system.fits, trials, settings.calibration)]
+        fused = leave_pair_out(system.fits, trials, settings.calibration)
+        by_subset = subset_scores(prepared.spec.models, system.own_fits, trials, fused)
+        outcomes = [with_subsets(fused, by_subset, settings.calibration)]
         extra["diagnostics"] = [fit.diagnostics() for fit in system.own_fits]
-        if len(system.fits) > 1:
-            parts = (system.spec.models, system.own_fits, system.evidence)
-            extra |= part_figures(*parts, trials, outcomes[0], settings.calibration)
+    extra |= part_figures(outcomes, prepared.spec.models, prepared.spec.evidence)
     dataset = trial_dataset(trials, outcomes)
     if task.intervals and system is not None:
         dataset = dataset.assign(raw_intervals(system, trials, settings.seed))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_fvc.evaluation.protocols import Outcome
+from bayes_fvc.evaluation.scored import Outcome
 from bayes_fvc.evaluation.trials import TrialSet
 from bayes_fvc.systems.system import System
 

@@ -12,10 +12,11 @@ import bayes_fvc as fvc
 from bayes_fvc.cli.main import main
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import spoken
+from bayes_fvc.features.case_files import CaseFiles
 from bayes_fvc.systems.parts import choose_parts
 from tests.features.conftest import RATE, _textgrid_text
 
-SPEAKERS, NEW = 14, 2
+SPEAKERS, NEW = 18, 2
 PAPERS = "poisson-gamma+mvkd"
 FEATURES = "um,uh,modal_log_mean"
 WORDS = ["the", "a", "and", "to", "it", "we", "so", "that", "was", "in", "house", "road"]
@@ -43,7 +44,7 @@ def place(tmp_path_factory):
         for day in (1, 2):
             name = f"s{speaker}_{day}"
             write_recording(folder / name, rng, um, uh, hertz * rng.lognormal(0, 0.04))
-            rows.append((f"{name}.wav", f"s{speaker}", f"2020-01-0{day}", "pets", speaker % 7))
+            rows.append((f"{name}.wav", f"s{speaker}", f"2020-01-0{day}", "pets", speaker % 9))
     manifest = pd.DataFrame(rows, columns=["file", "speaker", "occasion", "topic", "site"])
     manifest[: 2 * SPEAKERS].to_csv(place / "manifest.csv", index=False)
     command = ["extract", "all", place / "files", "--manifest", place / "manifest.csv"]
@@ -90,12 +91,32 @@ def test_each_transcript_is_read_once_and_a_missing_table_is_explained(place, re
 
 def test_a_bad_file_costs_only_its_own_rows(place, tmp_path, capsys):
     folder = shutil.copytree(place / "new", tmp_path / "in")
-    (folder / "s14_1.wav").write_bytes(b"not a sound")
+    (folder / "s18_1.wav").write_bytes(b"not a sound")
     command = ["extract", "all", folder, "--pattern", "{speaker}_{recording}", "--json"]
     assert run(*command, "-o", tmp_path / "out") == 1
     result = json.loads(capsys.readouterr().out)
     assert [result["tables"][name]["recordings"] for name in ("counts", "f0")] == [4, 3]
     assert any("f0 lacks 1 of the 4" in note for note in result["notes"])
+
+
+def test_a_transcript_of_a_conversation_picks_the_voice(tmp_path, audio, voice, text_file):
+    sound = audio(voice(110, 8), voice(210, 8), name="ann_1.wav")
+    cues = [("00:00.000 --> 00:08.000", "ann"), ("00:08.000 --> 00:16.000", "bo")]
+    text = "\n\n".join(["WEBVTT", *(f"{times}\n<v {name}>um so yes" for times, name in cues)])
+    transcript = text_file("ann_1.vtt", text + "\n")
+    table = fvc.extract_all(tmp_path, pattern="{speaker}_{recording}").tables["f0"]
+    assert table["mean"].tolist() == pytest.approx([110], abs=3)
+    table = CaseFiles([sound, transcript], "bo").measure("f0", "")
+    assert table["mean"].tolist() == pytest.approx([210], abs=5)
+
+
+def test_a_textgrid_never_serves_another_speakers_file(tmp_path, audio, voice, textgrid):
+    textgrid({"words": [(0, 6, "um so")]}, "ann/1.TextGrid")
+    (tmp_path / "bo").mkdir()
+    for name in ("ann", "bo"):
+        audio(voice(110, 9), name=f"{name}/1.wav")
+    table = fvc.extract_all(tmp_path, pattern="{speaker}/{recording}").tables["f0"]
+    assert table["seconds"].tolist() == pytest.approx([6, 9], abs=0.2)
 
 
 def test_a_table_of_the_users_own_is_neither_replaced_nor_hidden(place, tmp_path):
@@ -141,9 +162,10 @@ def test_what_cannot_be_told_is_refused(place, tmp_path):
         fvc.validate(folder)
 
 
-def test_the_parts_figures_are_those_of_separate_validations(place):
+@pytest.mark.parametrize("protocol", ["leave-pair-out", "split"])
+def test_the_parts_figures_are_those_of_separate_validations(place, protocol):
     def validated(model, features):
-        options = {"features": features, "where": "site!=0", "seconds": 10}
+        options = {"features": features, "where": "site!=0", "seconds": 10, "protocol": protocol}
         return fvc.validate(place / "corpus", model, **options).rows[0].summary
 
     fused = validated(PAPERS, FEATURES)
@@ -161,13 +183,13 @@ def test_recordings_without_one_kind_are_accounted_for(place, tmp_path):
     summary = fvc.validate(folder, PAPERS, features=FEATURES).rows[0].summary
     assert [(each["speakers"], each["recordings"]) for each in summary["left_out"]] == [(1, 2)]
     notes = " ".join(summary["notes"])
-    assert "f0.csv lacks 2 of the 28" in notes
+    assert "f0.csv lacks 2 of the 36" in notes
     assert "pitch.csv" in notes
     assert str(tmp_path) not in json.dumps(summary)
 
 
 def test_a_case_is_the_same_from_files_and_from_folders(place, system, tmp_path, reads):
-    known, questioned = (sorted((place / "new").glob(f"s14_{day}.*")) for day in (1, 2))
+    known, questioned = (sorted((place / "new").glob(f"s18_{day}.*")) for day in (1, 2))
     case = fvc.compare(system, known, questioned, verbatim=True)
     assert reads == [known[0], questioned[0]]
     for name, files in (("known", known), ("questioned", questioned)):
@@ -181,11 +203,11 @@ def test_a_case_is_the_same_from_files_and_from_folders(place, system, tmp_path,
 
 def test_a_case_measures_only_what_the_system_needs(place):
     system = fvc.fit(place / "corpus", "poisson-gamma", features="um,uh")
-    known, questioned = (sorted((place / "new").glob(f"s14_{day}.*")) for day in (1, 2))
+    known, questioned = (sorted((place / "new").glob(f"s18_{day}.*")) for day in (1, 2))
     case = fvc.compare(system, known, questioned, verbatim=True)
-    assert any("no use for s14_1.wav" in note for note in case.summary["notes"])
-    with pytest.raises(RefusalError, match=r"s15_1\.wav has none"):
-        fvc.compare(system, [*known, place / "new" / "s15_1.wav"], questioned)
+    assert any("no use for s18_1.wav" in note for note in case.summary["notes"])
+    with pytest.raises(RefusalError, match=r"s19_1\.wav has none"):
+        fvc.compare(system, [*known, place / "new" / "s19_1.wav"], questioned)
 
 
 def test_score_takes_a_folder(place, system, tmp_path):
