@@ -128,7 +128,7 @@ def _source(path: Path, labels: Mapping[str, str]) -> Source:
     return Source(path, {SPEAKER: name, RECORDING: name, FILE: shown(path.name), **labels})
 
 
-def _part(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) -> Source:
+def _in_corpus(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) -> Source:
     """Return a speaker's recording in a corpus, labelled by the table and then by a manifest."""
     labels = {**own, **listed, FILE: shown(path.name)}
     return Source(path, labels, part=own[RECORDING], voice=own.get(SPEAKER))
@@ -147,7 +147,7 @@ def _unlisted(path: Path, corpus: Corpus | None) -> list[Source]:
             f"{path} only numbers the voices in each recording, so '{corpus.labels[0][SPEAKER]}' "
             "may be many people. Give a manifest with recording, speaker, and that name as tier."
         )
-    return [_part(path, own, {}) for own in corpus.labels if corpus.wants(own)]
+    return [_in_corpus(path, own, {}) for own in corpus.labels if corpus.wants(own)]
 
 
 def _from_pattern(paths: list[Path], pattern: str) -> Plan:
@@ -192,7 +192,7 @@ def _from_manifest(
         fit = {number: _fit(path, written, manifest.parent) for number, written in named}
         numbers = [number for number in fit if fit[number] == max(fit.values()) and fit[number][0]]
         if path in corpora and (not numbers or len(corpora[path].recordings()) > 1):
-            used |= _add_listed_parts(work, path, corpora[path], manifest, rows)
+            used |= _add_listed_recordings(work, path, corpora[path], manifest, rows)
             continue
         if not numbers:
             message = f"{path} is not in the column '{FILE}' of {manifest}. Add a row for it."
@@ -210,7 +210,7 @@ def _from_manifest(
     return work
 
 
-def _add_listed_parts(
+def _add_listed_recordings(
     work: Plan, path: Path, corpus: Corpus, manifest: Path, rows: Mapping[int, dict[str, str]]
 ) -> set[int]:
     """Add the recordings of a corpus that the manifest names, and return the rows that do."""
@@ -243,7 +243,7 @@ def _add_listed_parts(
                 f"'{recording}'. Remove one, or say whose each word is in {path}."
             )
         else:
-            work.sources.append(_part(path, own, row))
+            work.sources.append(_in_corpus(path, own, row))
     if not used:
         message = (
             f"{manifest} names none of the recordings in {path}, such as {some(list(recordings))}. "
@@ -260,8 +260,8 @@ def _add_listed_parts(
 
 def _fit(path: Path, written: Path, folder: Path) -> tuple[int, bool, bool]:
     """Rank how well a manifest's entry names `path`: by folder (0 if not), spelling and suffix."""
-    parents, named = _parts(path.parent.resolve()), _parts(written.parent)
-    if _parts((folder / written).parent.resolve()) == parents:
+    parents, named = _folder_keys(path.parent.resolve()), _folder_keys(written.parent)
+    if _folder_keys((folder / written).parent.resolve()) == parents:
         place = len(parents) + 2
     else:
         place = len(named) + 1 if not named or parents[-len(named) :] == named else 0
@@ -269,8 +269,8 @@ def _fit(path: Path, written: Path, folder: Path) -> tuple[int, bool, bool]:
     return place, is_spelt_so, file_key(written.name) == file_key(path.name)
 
 
-def _parts(path: Path) -> list[str]:
-    return [file_key(part) for part in path.parts]
+def _folder_keys(path: Path) -> list[str]:
+    return [file_key(name) for name in path.parts]
 
 
 def _manifest_rows(

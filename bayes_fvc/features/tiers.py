@@ -37,11 +37,11 @@ class Segment(NamedTuple):
     # Set when nobody marked these times: they are a share of a longer stretch.
     estimated: bool = False
 
-    def share(self, place: int, parts: int, text: str) -> "Segment":
-        """Return one of several equal parts of this segment's time."""
-        length = (self.end - self.start) / parts
-        start, end = self.start + place * length, self.end - (parts - place - 1) * length
-        return Segment(start, end, text, self.estimated or parts > 1)
+    def share(self, place: int, n_pieces: int, text: str) -> "Segment":
+        """Return one of several equal pieces of this segment's time."""
+        length = (self.end - self.start) / n_pieces
+        start, end = self.start + place * length, self.end - (n_pieces - place - 1) * length
+        return Segment(start, end, text, self.estimated or n_pieces > 1)
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Tier:
         if all(label.strip() in ("", "silent", "sounding") for label in labels):
             labels.discard("silent")
         spoken = set(filter(is_speech, labels))
-        return [part for part in self.segments if part.text in spoken]
+        return [each for each in self.segments if each.text in spoken]
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -83,7 +83,7 @@ class Tier:
         is_quick = len(lengths) >= 10 and np.median(lengths) < _LONGEST_MEDIAN_PHONE_SECONDS
         if not self.speech or not (is_named_so or is_quick):
             return False
-        short = np.mean([len(part.text.strip()) <= _LONGEST_PHONE_LABEL for part in self.speech])
+        short = np.mean([len(each.text.strip()) <= _LONGEST_PHONE_LABEL for each in self.speech])
         return bool(short > (0.8 if is_named_so else 0.95))
 
 
@@ -121,8 +121,8 @@ class Transcript:
             replace(
                 tier,
                 segments=[
-                    part._replace(start=part.start + shift, end=part.end + shift)
-                    for part in tier.segments
+                    each._replace(start=each.start + shift, end=each.end + shift)
+                    for each in tier.segments
                 ],
             )
             for tier in self.tiers

@@ -33,8 +33,8 @@ def read_chat(path: Path) -> Transcript:
         for own in chat.utterances()
         if own.participant is not None
     ]
-    tiers = speaker_tiers((code, part) for code, parts in utterances for part in parts)
-    return Transcript(path, tiers, new_in_v2=any(len(parts) > 1 for _, parts in utterances))
+    tiers = speaker_tiers((code, segment) for code, segments in utterances for segment in segments)
+    return Transcript(path, tiers, new_in_v2=any(len(segments) > 1 for _, segments in utterances))
 
 
 def _segments(audible: str) -> list[Segment]:

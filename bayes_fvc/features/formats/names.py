@@ -72,7 +72,7 @@ class Look(Enum):
 class _Line(NamedTuple):
     text: str
     cue: int
-    part: Segment
+    segment: Segment
     # Set when it follows a sentence on the same line of the file.
     run_in: bool = False
 
@@ -103,10 +103,10 @@ def look_of(label: str) -> Look:
 def by_name(cues: list[Cue], path: Path) -> Transcript:
     """Give each line to the last speaker named. Text with no names is one speaker's."""
     lines = [
-        _Line(text, number, part)
+        _Line(text, number, segment)
         for number, cue in enumerate(cues)
-        for part in cue
-        for text in part.text.split("\n")
+        for segment in cue
+        for text in segment.text.split("\n")
         if text.strip()
     ]
     labels = _other_labels(lines)
@@ -234,7 +234,7 @@ def _refuse_unnamed_turns(lines: list[_Line], labels: dict[int, _Label], path: P
         place
         for place in bare
         if lines[place].cue != lines[place - 1].cue
-        and not math.isnan(lines[place].part.start)
+        and not math.isnan(lines[place].segment.start)
         and is_speech(lines[place].text)
     ]
     if len(opening) <= renamed:
@@ -255,11 +255,11 @@ def _refuse_unclear_label(label: _Label, line: _Line, path: Path) -> NoReturn:
 
 
 def _turns(spoken: list[tuple[str, _Line]]) -> list[tuple[str, Segment]]:
-    """Return a segment for each speaker of each part. Several speakers share its time."""
+    """Split each segment among its speakers, who share its time."""
     turns = []
-    for _, group in groupby(spoken, lambda pair: id(pair[1].part)):
+    for _, group in groupby(spoken, lambda pair: id(pair[1].segment)):
         own = list(group)
-        whole = own[0][1].part
+        whole = own[0][1].segment
         voices = [
             (speaker, " ".join(line.text for _, line in run))
             for speaker, run in groupby(own, lambda pair: pair[0])

@@ -89,16 +89,16 @@ def _from_rows(lines: list[str], path: Path) -> Transcript | None:
     times = next((way for way in ways if len(way) > 1), None)
     if times is None:
         return None
-    parts = list(map(Segment, map(seconds, times[0]), map(seconds, times[1]), texts))
+    segments = list(map(Segment, map(seconds, times[0]), map(seconds, times[1]), texts))
     names = [cells for cells in columns if cells not in timed and any(cells)]
     if not names:
-        return by_name([[part] for part in parts], path)
+        return by_name([[segment] for segment in segments], path)
     if len(names) == 1:
-        return Transcript(path, speaker_tiers(zip(names[0], parts, strict=True)))
-    segments = defaultdict(list)
-    for name, participant, part in zip(names[0], names[1], parts, strict=True):
-        segments[plain(name), plain(participant)].append(part)
-    tiers = [Tier(name, in_time_order(own), who) for (name, who), own in segments.items()]
+        return Transcript(path, speaker_tiers(zip(names[0], segments, strict=True)))
+    by_tier = defaultdict(list)
+    for name, participant, segment in zip(names[0], names[1], segments, strict=True):
+        by_tier[plain(name), plain(participant)].append(segment)
+    tiers = [Tier(name, in_time_order(own), who) for (name, who), own in by_tier.items()]
     return Transcript(path, tiers)
 
 

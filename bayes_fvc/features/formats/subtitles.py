@@ -41,10 +41,12 @@ def read_webvtt(path: Path) -> Transcript:
     voices: dict[str, list[Segment]] = {}
     for cue in captions:
         whole = Segment(cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000, "")
-        parts = [part for part in _VOICE_START.split(cue.raw_text) if _shown(part).strip(" \n-")]
-        for place, part in enumerate(parts):
-            own = voices.setdefault(Caption(text=part).voice or "", [])
-            own.append(whole.share(place, len(parts), part))
+        pieces = [
+            piece for piece in _VOICE_START.split(cue.raw_text) if _shown(piece).strip(" \n-")
+        ]
+        for place, piece in enumerate(pieces):
+            own = voices.setdefault(Caption(text=piece).voice or "", [])
+            own.append(whole.share(place, len(pieces), piece))
     transcript = _transcript(voices, path)
     # Zoom numbers its cues, and starts each with a name in place of a voice tag.
     is_zooms = _ZOOMS_NAME.search(path.name) or (
@@ -72,13 +74,13 @@ def read_srt(path: Path) -> Transcript:
 def _transcript(voices: dict[str, list[Segment]], path: Path) -> Transcript:
     cues = {voice: _unscrolled(_unhighlighted(shown)) for voice, shown in voices.items()}
     if any(voices):
-        turns = ((voice, part) for voice, own in cues.items() for cue in own for part in cue)
+        turns = ((voice, piece) for voice, own in cues.items() for cue in own for piece in cue)
         transcript = Transcript(path, speaker_tiers(turns))
         transcript.from_recogniser = any(map(NUMBERED_VOICE.fullmatch, voices))
     else:
         transcript = by_name(cues.get("", []), path)
     repeats = any(
-        [cue[0].text for cue in cues[voice]] != [_shown(part.text) for part in shown]
+        [cue[0].text for cue in cues[voice]] != [_shown(piece.text) for piece in shown]
         for voice, shown in voices.items()
     )
     transcript.from_recogniser |= repeats

@@ -57,20 +57,22 @@ def _turns(entry: _Entry, path: Path) -> list[_Turn]:
     turns: list[_Turn] = []
     spaced = _text(entry["words"][0]).startswith(" ")
     for word in entry["words"]:
-        part = _segment(word)
+        segment = _segment(word)
         # Whisper gives " uh" and "-huh" as two words. A true word starts with a space.
-        if turns and spaced and part.text.startswith(("-", "'", ",", ".")):
+        if turns and spaced and segment.text.startswith(("-", "'", ",", ".")):
             speaker, first = turns.pop()
-            turns.append((speaker, Segment(first.start, part.end, first.text + part.text)))
+            turns.append((speaker, Segment(first.start, segment.end, first.text + segment.text)))
         else:
-            turns.append((_speaker(word) or _speaker(entry), part))
-    if len(split_words(whole.text)) > len(split_words(" ".join(part.text for _, part in turns))):
+            turns.append((_speaker(word) or _speaker(entry), segment))
+    if len(split_words(whole.text)) > len(
+        split_words(" ".join(segment.text for _, segment in turns))
+    ):
         raise RefusalError(
             f"{path}: the text '{whole.text.strip()[:80]}' has words that its list of 'words' "
             "lacks. If it was corrected, correct the list too, or remove the list."
         )
-    timed = _with_all_times([part for _, part in turns], whole)
-    return [(speaker, part) for (speaker, _), part in zip(turns, timed, strict=True)]
+    timed = _with_all_times([segment for _, segment in turns], whole)
+    return [(speaker, segment) for (speaker, _), segment in zip(turns, timed, strict=True)]
 
 
 def _with_all_times(words: list[Segment], whole: Segment) -> list[Segment]:
