@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from bayes_fvc.casework.evidence import StretchedEvidence
 from bayes_fvc.casework.features import describe_features
 from bayes_fvc.casework.reading import Side
+from bayes_fvc.casework.weighing import CaseValidation
 from bayes_fvc.data.selection import is_about_ids
-from bayes_fvc.evaluation.calibration import Calibration
 from bayes_fvc.evaluation.matching import typical_duration
 from bayes_fvc.evaluation.stretches import ALIKE, Stretches
 from bayes_fvc.evaluation.trials import TrialSet
@@ -83,14 +83,16 @@ def selection(clauses: Sequence[str], sides: Sequence[Side]) -> list[str]:
 
 
 def spread(
-    evidence: Sequence[StretchedEvidence], stretches: Sequence[Stretches], calibration: Calibration
+    evidence: Sequence[StretchedEvidence],
+    stretches: Sequence[Stretches],
+    validation: CaseValidation,
 ) -> dict[str, Any] | None:
     """Return how the calibrated log10 LR varies between pairs of stretches, if there are any."""
     known, questioned = stretches
     if len(known) == len(questioned) == 1:
         return None
     by_pair = np.concatenate([each.by_pair for each in evidence], axis=2)
-    calibrated = calibration.apply(by_pair.reshape(-1, by_pair.shape[2]))
+    calibrated = validation.calibrate(by_pair.reshape(-1, by_pair.shape[2]))
     weights = np.outer(known.weights.mean(axis=0), questioned.weights.mean(axis=0)).ravel()
     return {
         "pairs": len(weights),
@@ -110,9 +112,7 @@ def features(
     ]
 
 
-def options(
-    sides: Sequence[Side], columns: Mapping[str, str] | None, verbatim: bool
-) -> dict[str, Any]:
+def options(sides: Sequence[Side], **others: Any) -> dict[str, Any]:
     """Return the options that were given."""
     given = {
         f"{side.options.name}_{option}": value
@@ -120,5 +120,4 @@ def options(
         for option, value in asdict(side.options).items()
         if option != "name" and value is not None
     }
-    others = {"columns": columns, "verbatim": verbatim}
     return given | {name: value for name, value in others.items() if value}

@@ -11,10 +11,11 @@ import numpy as np
 from bayes_fvc.casework import account, wording
 from bayes_fvc.casework.evidence import StretchedEvidence, examine_stretches
 from bayes_fvc.casework.guards import Guards
-from bayes_fvc.casework.overlap import refuse_self_comparison
+from bayes_fvc.casework.overlap import refuse_quotation, refuse_self_comparison
 from bayes_fvc.casework.reading import Side, SideOptions, file_input, read_side
 from bayes_fvc.casework.result import Case, output_of
 from bayes_fvc.casework.tidying import WITHHELD
+from bayes_fvc.casework.topic import check_topic, follows_topic
 from bayes_fvc.casework.weighing import validation_for, weigh
 from bayes_fvc.data.columns import MOVEMENT_FEATURES
 from bayes_fvc.data.table import files_among
@@ -51,6 +52,7 @@ def compare(
     known_channel: int | None = None,
     questioned_channel: int | None = None,
     scores: Sequence[float] = (),
+    topic: str | None = None,
     verbatim: bool = False,
     population: str | None = None,
     calibration: str | None = None,
@@ -64,7 +66,8 @@ def compare(
 
     Each side is tables, or files that `extract` reads, or a folder of either. A tier or a channel
     picks the speaker. `scores` has the case's score from each fused outside system.
-    `verbatim` is the analyst's statement that no transcript was tidied.
+    `verbatim` is the analyst's statement that no transcript was tidied. `topic` is "same" or
+    "different", and is needed if the system uses vocabulary.
     Cases that are given one `System` object, and are matched by the same trials, share their
     validation.
     """
@@ -84,11 +87,14 @@ def compare(
     )
     inputs = [*sides[0].inputs, *sides[1].inputs]
     files += [each["file"] for each in inputs if "file" in each]  # those inside folders
-    options = account.options(sides, columns, verbatim)
+    options = account.options(sides, columns=columns, topic=topic, verbatim=verbatim)
     if output:
         so_far = {"inputs": inputs, "options": options, "system": system.about}
         output_of(so_far, output, overwrite).check()
+    check_topic(system, topic, sides)
     refuse_self_comparison(*sides)
+    if follows_topic(system):
+        refuse_quotation(*sides)
     _refuse_unvalidated_mismatch(system, sides)
     if not verbatim:
         _refuse_recognised_speech(sides)
@@ -102,7 +108,7 @@ def compare(
     suspicions = guards.screen(sides, stretches, scores)
     stretched = _examine(system, stretches, scores, settings.seed)
     evidence = [each.mean for each in stretched]
-    validation = validation_for(system, guards, settings)
+    validation = validation_for(system, guards, topic, settings)
     result = weigh(validation, evidence, settings.seed)
     lengths = account.lengths(sides, stretches, matched.trials)
     notes = [
@@ -123,10 +129,11 @@ def compare(
         "population": population or described,
         "reference_population": described,
         "selection": account.selection(system.about["where"], sides),
+        "topic": topic,
         "verbatim": verbatim,
         "tidied": bool(suspicions),
         "match": lengths,
-        "stretches": account.spread(stretched, stretches, validation.calibration),
+        "stretches": account.spread(stretched, stretches, validation),
         "features": account.features(sides, matched.trials, evidence),
         "contributions": {
             name: value for each in evidence for name, value in each.by_feature.items()

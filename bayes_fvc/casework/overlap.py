@@ -17,6 +17,12 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.overlap import shared_speech
 
+# The log10 odds of about 10 ordinary words.
+_QUOTATION_ODDS = 20.0
+_MARK_QUOTATIONS = (
+    "If one side quotes the other, put [quoted] before that passage and [/quoted] after it, in the "
+    "transcript of the side that quotes."
+)
 _KNOWN_FEATURES = (*names.COUNT_FEATURES, *names.F0_FEATURES, *names.MODAL_FEATURES)
 
 
@@ -26,6 +32,8 @@ def refuse_self_comparison(known: Side, questioned: Side) -> None:
         raise RefusalError(
             f"The known and the questioned side hold the same speech: {sameness}. A recording is "
             "never compared with itself: give another."
+            + f" {_MARK_QUOTATIONS}"
+            * ("passage" in sameness)
         )
     for sameness in _shared_contents(known, known):
         raise RefusalError(
@@ -38,6 +46,16 @@ def refuse_self_comparison(known: Side, questioned: Side) -> None:
                 f"'{second}'). Speech of one sitting is more alike than the validation's, which "
                 "would overstate the LR. Use a known recording from another day or, if these "
                 "are different days, give them different labels."
+            )
+
+
+def refuse_quotation(known: Side, questioned: Side) -> None:
+    """Refuse a shorter shared passage too, where the choice of words is evidence."""
+    for (name, words), (other_name, other_words) in product(known.words, questioned.words):
+        if passage := shared_passage(words, other_words, _QUOTATION_ODDS):
+            raise RefusalError(
+                f"{name} and {other_name} share the passage '{passage} ...', which would count as "
+                f"a habit in common. {_MARK_QUOTATIONS}"
             )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_fvc.casework.guards import Guards
+from bayes_fvc.casework.topic import TopicHandling, handle_topic
 from bayes_fvc.evaluation.calibration import (
     Calibration,
     calibrate_leaving_pairs_out,
@@ -21,6 +22,7 @@ from bayes_fvc.evaluation.figures import figures, occasion_notes
 from bayes_fvc.evaluation.metrics import cllr
 from bayes_fvc.evaluation.parts import part_figures, subset_scores, with_subsets
 from bayes_fvc.evaluation.protocols import raw_scores
+from bayes_fvc.evaluation.topic import shared_topics, towards_one
 from bayes_fvc.evaluation.trials import TrialSet
 from bayes_fvc.scoring import Evidence
 from bayes_fvc.systems.settings import Settings
@@ -40,20 +42,27 @@ class CaseValidation:
 
     figures: dict[str, Any]
     calibration: Calibration
+    topic: TopicHandling
     alone: tuple[Calibration, ...]  # of each model of a fusion
     bounds: tuple[float, float]
     trials: xr.Dataset
     notes: tuple[str, ...]
 
+    def calibrate(self, raw: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
+        """Return the calibrated log10 LRs of (trial, input) raw ones, corrected for any topic."""
+        return self.topic.calibrate(self.calibration, raw, shift)
+
 
 _remembered: WeakKeyDictionary[System, dict[tuple, CaseValidation]] = WeakKeyDictionary()
 
 
-def validation_for(system: System, guards: Guards, settings: Settings) -> CaseValidation:
+def validation_for(
+    system: System, guards: Guards, topic: str | None, settings: Settings
+) -> CaseValidation:
     """Validate on the trials that the guards accept, unless an earlier case had the very same."""
-    key = (guards.trials.fingerprint, guards.verbatim, settings)
+    key = (guards.trials.fingerprint, guards.verbatim, topic, settings)
     recent = _remembered.setdefault(system, {})
-    found = recent.pop(key) if key in recent else _validate(system, guards, settings)
+    found = recent.pop(key) if key in recent else _validate(system, guards, topic, settings)
     recent[key] = found
     while sum(each.trials.sizes["trial"] for each in recent.values()) > _TRIALS_REMEMBERED:
         del recent[next(iter(recent))]
@@ -63,10 +72,10 @@ def validation_for(system: System, guards: Guards, settings: Settings) -> CaseVa
 def weigh(validation: CaseValidation, evidence: Sequence[Evidence], seed: int) -> dict[str, Any]:
     """Calibrate and bound the evidence. If the method is no use, the LR is 1."""
     raw = np.concatenate([each.log10_lr for each in evidence])
-    unbounded = validation.calibration.apply(raw[None]).item()
+    unbounded = validation.calibrate(raw[None]).item()
     is_informative = validation.figures["cllr"] < _USELESS_CLLR
     bounds = validation.bounds if is_informative else (0.0, 0.0)
-    uncertainty, raw_interval = _uncertainty(evidence, validation.calibration, seed)
+    uncertainty, raw_interval = _uncertainty(evidence, validation, seed)
     lower, upper = uncertainty.pop("together")
     # The LR weighs draws unequally, so it can lie outside their central 95%.
     unbounded_interval = (min(lower, unbounded), max(upper, unbounded))
@@ -85,6 +94,7 @@ def weigh(validation: CaseValidation, evidence: Sequence[Evidence], seed: int) -
         "bounds": bounds,
         "informative": is_informative,
         "uncertainty": uncertainty,
+        "topic_correction": validation.topic.describe(validation.calibration, raw),
         "prior_sensitivity": _prior_sensitivity(evidence),
         "validation": validation.figures,
     }
@@ -96,11 +106,16 @@ def weigh(validation: CaseValidation, evidence: Sequence[Evidence], seed: int) -
     return summary
 
 
-def _validate(system: System, guards: Guards, settings: Settings) -> CaseValidation:
+def _validate(
+    system: System, guards: Guards, stated: str | None, settings: Settings
+) -> CaseValidation:
     method, every, by_reason = settings.calibration, guards.trials, guards.refused_trials()
     refused = np.any(list(by_reason.values()), axis=0)
-    trials = replace(every, x=every.x[~refused], y=every.y[~refused])
-    outcome = raw_scores(system.fits, trials)
+    accepted = every.take(~refused)
+    outcome = raw_scores(system.fits, accepted)
+    topics = shared_topics(system.corpus[0], system.topics, accepted)
+    topic = handle_topic(system, stated, outcome.scored, topics)
+    trials, outcome = accepted.take(topic.trials), outcome.take(topic.trials)
     outcome = replace(outcome, calibrated=calibrate_leaving_pairs_out(outcome.scored, method))
     result = figures([outcome], settings.seed)
     bounds = (-math.inf, math.inf)
@@ -120,10 +135,11 @@ def _validate(system: System, guards: Guards, settings: Settings) -> CaseValidat
     return CaseValidation(
         result,
         fit_calibration(outcome.scored, method),
+        topic,
         tuple(alone),
         bounds,
         trial_dataset(trials, [outcome]),
-        (*_weakness_notes(result), *occasion_notes(trials), *outcome.notes),
+        (*topic.notes, *_weakness_notes(result), *occasion_notes(trials), *outcome.notes),
     )
 
 
@@ -147,7 +163,7 @@ def _weakness_notes(result: dict[str, Any]) -> list[str]:
 
 
 def _uncertainty(
-    evidence: Sequence[Evidence], calibration: Calibration, seed: int
+    evidence: Sequence[Evidence], validation: CaseValidation, seed: int
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return the calibrated log10 LR's 95% intervals by source, and the raw one's."""
     rng = np.random.default_rng(seed)
@@ -155,13 +171,18 @@ def _uncertainty(
     by_reference = np.hstack([rng.choice(each.log10_lr_draws, _RAW_DRAWS) for each in evidence])
     errors = np.concatenate([np.full(len(each.log10_lr), each.mcse) for each in evidence])
     noise = errors * rng.standard_normal(by_reference.shape)
-    drawn = calibration.draws(np.vstack([raw, by_reference + noise]), _CALIBRATION_DRAWS, seed)
     by_source = {
-        "reference": calibration.apply(by_reference),
-        "calibration": drawn[:, 0],
-        "monte_carlo": calibration.apply(raw + noise),
-        "together": drawn[:, 1:],
+        "reference": validation.calibrate(by_reference),
+        "monte_carlo": validation.calibrate(raw + noise),
     }
+    varied = np.vstack([raw, by_reference + noise])
+    drawn = validation.calibration.draws(varied, _CALIBRATION_DRAWS, seed)
+    if effect := validation.topic.effect:
+        shifts = effect.shift_draws(_RAW_DRAWS, rng)
+        by_source["topic"] = validation.calibrate(raw[None], shifts)
+        shifted = varied - np.vstack([effect.shift, shifts])
+        drawn = towards_one(drawn, validation.calibration.draws(shifted, _CALIBRATION_DRAWS, seed))
+    by_source |= {"calibration": drawn[:, 0], "together": drawn[:, 1:]}
     intervals = {source: np.quantile(values, INTERVAL) for source, values in by_source.items()}
     return intervals, np.quantile(by_reference.sum(axis=1), INTERVAL)
 

@@ -24,6 +24,7 @@ def add_parser(commands: Any) -> None:
         )
     options.add_output(parser, "DIR", help="save the report there")
     add("--population", metavar="TEXT", help="who else may have spoken, in your words")
+    add("--topic", choices=("same", "different"), help="whether the two sides share a topic")
     add("--verbatim", action="store_true", help="state that no transcript was tidied")
     add(
         "--score",

@@ -115,7 +115,9 @@ def print_case(case: fvc.Case) -> None:
                 ("reference", "reference corpus"),
                 ("calibration", "calibration"),
                 ("monte_carlo", "Monte Carlo error"),
+                ("topic", "correction for topic"),
             )
+            if source in result["uncertainty"]
         ),
         ["raw LR", number(result["raw_log10_lr"], ".2f"), span(result["raw_interval"], ".2f")],
     ]

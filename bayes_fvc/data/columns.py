@@ -2,7 +2,7 @@
 
 SPEAKER, RECORDING, CONDITION, OCCASION = "speaker", "recording", "condition", "occasion"
 ORDER_COLUMNS = ("period", "replicate")
-SECONDS = "seconds"
+SECONDS, TOPIC = "seconds", "topic"
 # Each row's category, in a table with a row for each token.
 VOWEL = "vowel"
 # Takes the place of `seconds` in a table made from transcripts that have no times.

@@ -89,7 +89,9 @@ def share_rows(first: Recordings, second: Recordings) -> bool:
     return odds >= _TELLING_IN_A_CASE or find_copy(first, second, in_order) is not None
 
 
-def shared_passage(first: Sequence[str], second: Sequence[str]) -> str | None:
+def shared_passage(
+    first: Sequence[str], second: Sequence[str], telling: float = _TELLING_WORDS
+) -> str | None:
     """Return the first words of a passage that two transcripts share, allowing for small edits.
 
     Stock phrases recur by chance, so shared runs must be dense, and of words that tell much.
@@ -104,7 +106,7 @@ def shared_passage(first: Sequence[str], second: Sequence[str]) -> str | None:
     frequency = Counter([*first, *second])
     odds = np.log10(frequency.total() / np.array([frequency[word] for word in first]))
     in_window = np.convolve(odds * (np.convolve(starts, np.ones(_RUN)) > 0), np.ones(_WINDOW))
-    if in_window.max() < _TELLING_WORDS:
+    if in_window.max() < telling:
         return None
     window_start = max(int(in_window.argmax()) - _WINDOW + 1, 0)
     return " ".join(runs[0][window_start + int(starts[window_start:].argmax())])

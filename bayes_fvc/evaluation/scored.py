@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class ScoredTrials:
         """The inputs' LRs multiplied, as if they were independent."""
         return self.log10_lr.sum(axis=1)
 
+    @classmethod
+    def joined(cls, each: Sequence[ScoredTrials]) -> ScoredTrials:
+        """Put sets of trials one after another."""
+        return cls(*(np.concatenate([getattr(own, f.name) for own in each]) for f in fields(cls)))
+
     def take(self, chosen: np.ndarray) -> ScoredTrials:
         """Keep the trials in a mask or an array of positions."""
         return ScoredTrials(
@@ -50,6 +55,17 @@ class Outcome:
     fold: int = 0
     # A fusion's calibrated log10 LRs if it had only some of its parts.
     by_subset: Mapping[Subset, np.ndarray] = field(default_factory=dict)
+
+    def take(self, chosen: np.ndarray) -> Outcome:
+        """Keep the trials in a mask, as the whole of a `TrialSet` that has only those."""
+        return replace(
+            self,
+            position=np.arange(chosen.sum()),
+            scored=self.scored.take(chosen),
+            mcse=self.mcse[chosen],
+            calibrated=self.calibrated[chosen],
+            by_subset={subset: own[chosen] for subset, own in self.by_subset.items()},
+        )
 
     def of_models(self, models: Sequence[int]) -> Outcome:
         """Keep the inputs that these parts of a fusion gave."""

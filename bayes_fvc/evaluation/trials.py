@@ -83,6 +83,10 @@ class TrialSet:
                 f"questioned recording, and there are {len(paired)}. Add such speakers."
             )
 
+    def take(self, chosen: np.ndarray) -> TrialSet:
+        """Keep the trials in a mask."""
+        return replace(self, x=self.x[chosen], y=self.y[chosen])
+
     def among(self, speakers: np.ndarray) -> tuple[TrialSet, np.ndarray]:
         """Return the trials between these speakers, and their positions in this set."""
         kept_x, kept_y = (

@@ -20,6 +20,7 @@ from bayes_fvc.features.folders import Files, list_files, passed_over_notes, som
 from bayes_fvc.features.formats.names import refuse_names_within
 from bayes_fvc.features.formats.whisper import is_whisper_json
 from bayes_fvc.features.formats.word_table import WordTable, read_word_table
+from bayes_fvc.features.quotations import quotation_notes, split_quotations
 from bayes_fvc.features.sources import Corpus, Failure, Plan, Source, plan
 from bayes_fvc.features.spans import TIME_TOLERANCE, Spans
 from bayes_fvc.features.tiers import (
@@ -242,6 +243,10 @@ def _chosen_words(
             "Choose a tier of words or utterances with --tier."
         )
     refuse_names_within(chosen, path)
+    others = other_speakers(tiers, chosen)
+    whole, (chosen, quoted) = chosen, split_quotations(chosen, path)
+    if quoted is not None:  # it breaks a turn, and is no pause, as anyone else's speech does
+        others = Spans.covering([*zip(others.start, others.end, strict=True), *quoted.times])
     labels = {part.text for part in chosen.segments}
     split = {text: split_words(text) for text in labels}
     words = [split[part.text] for part in chosen.speech]
@@ -252,7 +257,7 @@ def _chosen_words(
     times[np.isnan(times).any(axis=1)] = np.nan
     tags = {text: mark_up(text) for text in labels}
     marked = [part for part in chosen.segments if tags[part.text]]
-    unnamed = [own for own in tiers if own is not chosen and not own.name and not own.points]
+    unnamed = [own for own in tiers if own is not whole and not own.name and not own.points]
     return SpokenWords(
         source,
         list(chain.from_iterable(words)),
@@ -260,14 +265,18 @@ def _chosen_words(
         times[:, 1],
         n_words=n_words[n_words > 0],
         estimated=np.array([part.estimated for part in chosen.speech])[n_words > 0],
-        others=other_speakers(tiers, chosen),
+        others=others,
         mark_up=Counter(tag for part in marked for tag in tags[part.text]),
         marked=Spans.covering([part[:2] for part in marked]),
         coded=coded,
         n_unnamed=sum(len(own.speech) for own in unnamed),
         from_recogniser=transcript.from_recogniser,
         new_in_v2=transcript.new_in_v2 or has_bracketed_filler("\n".join(labels)),
-        notes=(*transcript.notes, *_namesake_notes(tiers, chosen, path)),
+        notes=(
+            *transcript.notes,
+            *_namesake_notes(tiers, whole, path),
+            *quotation_notes(quoted, path),
+        ),
     )
 
 

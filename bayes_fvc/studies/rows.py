@@ -12,6 +12,7 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.figures import TRIAL_COUNTS, figures, occasion_notes
 from bayes_fvc.evaluation.parts import part_figures, subset_scores, with_subsets
 from bayes_fvc.evaluation.protocols import FOLDS, leave_pair_out, split
+from bayes_fvc.evaluation.topic import shared_topics, topic_figures, topic_note
 from bayes_fvc.evaluation.trials import make_trials, uncut_notes
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.corpus import Prepared, to_fit
@@ -109,6 +110,9 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
         outcomes = [with_subsets(fused, by_subset, settings.calibration)]
         extra["diagnostics"] = [fit.diagnostics() for fit in system.own_fits]
     extra |= part_figures(outcomes, prepared.spec.models, prepared.spec.evidence)
+    if prepared.topics.max() >= 0:
+        topics = shared_topics(prepared.corpus[0], prepared.topics, trials)
+        extra["same_topic"] = topic_figures(outcomes, topics, settings.calibration)
     dataset = trial_dataset(trials, outcomes)
     if task.intervals and system is not None:
         dataset = dataset.assign(raw_intervals(system, trials, settings.seed))
@@ -119,6 +123,7 @@ def _validate(task: Task, settings: Settings, system: System | None, about: dict
         *map(str, prepared.outliers),
         *outcomes[0].notes,
         *occasion_notes(trials),
+        *([topic_note(extra["same_topic"])] if "same_topic" in extra else []),
         *uncut_notes(
             prepared.corpus, prepared.seconds, settings.known_seconds, settings.questioned_seconds
         ),

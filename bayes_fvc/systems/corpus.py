@@ -27,6 +27,7 @@ from bayes_fvc.data.selection import (
 )
 from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.evaluation.topic import number_topics
 from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
 from bayes_fvc.features.register import kinds_shown_by
 from bayes_fvc.provenance import digest, without_folders
@@ -44,6 +45,7 @@ class Prepared:
 
     spec: Spec
     corpus: Corpus
+    topics: np.ndarray  # each recording's, as a number
     left_out: tuple[LeftOut, ...]
     inputs: tuple[dict[str, str], ...]  # each table's name and hash
     where: tuple[str, ...]
@@ -149,6 +151,7 @@ def prepare(
     return Prepared(
         replace(spec, models=tuple(models), evidence=evidence),
         corpus,
+        number_topics(read.values(), corpus[0]),
         tuple(account),
         without_folders(tuple(inputs), files_among(tables)),
         tuple(clauses),

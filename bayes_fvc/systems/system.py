@@ -42,6 +42,8 @@ class System:
     own_fits: tuple[Fitted, ...]
     # Each part's recordings, with any outliers that its fit did not learn from.
     corpus: Corpus
+    # Each recording's topic as a number, or -1.
+    topics: np.ndarray
     settings: Settings
     # The model, features, selection, inputs, population and versions, fit for JSON.
     about: dict[str, Any]
@@ -77,6 +79,7 @@ class System:
         for tree, part, fit in zip(trees, self.corpus, self.own_fits, strict=True):
             tree["reference"] = part.to_dataset()
             tree["observed_data"] = observed_dataset(fit.reference, fit.reference.values)
+        trees[0]["reference/topic"] = xr.DataArray(self.topics, dims="recording_index")
         if predictive:
             corpora = _PREDICTIVE_CORPORA if predictive is True else predictive
             if corpora < 1:
@@ -178,7 +181,7 @@ def fit_prepared(prepared: Prepared, settings: Settings, population: str | None 
         for model, part in zip(prepared.spec.models, parts, strict=True)
     )
     about = prepared.describe() | {"population": population, "versions": versions()}
-    return System(prepared.spec, fits, prepared.corpus, settings, plain(about))
+    return System(prepared.spec, fits, prepared.corpus, prepared.topics, settings, plain(about))
 
 
 def load_system(path: str | Path | System, model: ModelLike | None = None) -> System:
@@ -198,4 +201,5 @@ def load_system(path: str | Path | System, model: ModelLike | None = None) -> Sy
     features = tuple(fit.reference.features for fit in fits)
     evidence = tuple(about.setdefault("evidence", list(map(evidence_of, models, corpus))))
     spec = Spec(about["model"], models, features=features, evidence=evidence)
-    return System(spec, fits, corpus, settings, about)
+    topics = nodes[0]["reference"].get("topic", np.full(len(corpus[0]), -1))
+    return System(spec, fits, corpus, np.asarray(topics), settings, about)
