@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ _GROSS = (25.0, 15.0)
 # In a case, where one cell can decide, it may also lie only this many times as far from the rest
 # of its recording as any cell of the reference does.
 _BEYOND_REFERENCE = 2.0
+# A last row may be a sliver that holds one word, so none counts as under this share of a usual one.
+_SLIVER = 0.1
 # A row may last this many times as long as nearly all others.
 _LONGEST_ROW = 5.0
 # A recording is an outlier this many standard deviations from its speaker's others. An octave is 7.
@@ -172,6 +174,8 @@ def _distances(
     spread = np.quantile(bulk, 0.95, axis=0, method="lower")
     spread = (spread - np.quantile(bulk, 0.05, axis=0, method="higher")) / 3.29
     spread = _at_least_chance(spread, usual, 1.0 if isinstance(scale, Scale) else 2.0)
+    if recordings.kind == "counts":
+        recordings = replace(recordings, exposure=recordings.exposure.clip(_SLIVER * typical))
     plain, weight = plain_rows(recordings), np.minimum(recordings.exposure / typical, 1)
     others, noise = _others(plain, weight, recordings.row_recording)
     from_column = np.abs(scale(plain) - np.median(bulk, axis=0)) * np.sqrt(weight[:, None])

@@ -201,5 +201,5 @@ def load_system(path: str | Path | System, model: ModelLike | None = None) -> Sy
     features = tuple(fit.reference.features for fit in fits)
     evidence = tuple(about.setdefault("evidence", list(map(evidence_of, models, corpus))))
     spec = Spec(about["model"], models, features=features, evidence=evidence)
-    topics = nodes[0]["reference"].get("topic", np.full(len(corpus[0]), -1))
+    topics = nodes[0]["reference"].to_dataset().get("topic", np.full(len(corpus[0]), -1))
     return System(spec, fits, corpus, np.asarray(topics), settings, about)

@@ -37,6 +37,15 @@ def test_real_tables_pass_as_they_are(name):
     assert list(outlying_recordings(recordings)) == []
 
 
+def test_a_sliver_of_a_row_is_no_slip_unless_it_is_crowded():
+    table = counts()
+    table.loc[3, ["seconds", "um", "uh"]] = [0.01, 1, 0]
+    assert fvc.fit(table, "poisson-gamma").about["outliers"] == []
+    table.loc[3, "um"] = 60
+    with pytest.raises(fvc.RefusalError, match="row 4, column 'um'"):
+        fvc.fit(table, "poisson-gamma")
+
+
 def test_a_second_cluster_of_values_is_no_slip():
     table = f0(100).rename(columns={"sd": "trace"})
     table.loc[::30, "trace"] = -500.0
