@@ -6,14 +6,17 @@ inherit them. Nothing changes where the usual folders can be written.
 
 import atexit
 import os
-import shlex
 import shutil
 import stat
 import sys
-import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
+
+from bayes_fvc.lazy import Library
+
+shlex = Library("shlex")
+tempfile = Library("tempfile")
 
 
 def keep_caches_writable() -> None:

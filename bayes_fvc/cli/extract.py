@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bayes_fvc as fvc
-from bayes_fvc import report
 from bayes_fvc.cli import options, printing
 from bayes_fvc.data.columns import EXTRACTION, RECORDING, SPEAKER
 from bayes_fvc.errors import RefusalError
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
     from bayes_fvc.features.batch import Extraction
 
+f0_density = Library("bayes_fvc.report.f0_density")
 files = Library("bayes_fvc.data.files")
 corpus_folder = Library("bayes_fvc.features.corpus_folder")
 outputs = Library("bayes_fvc.outputs")
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     output.write(lambda path: files.write_frame(result.table, path))
     plots = []
     if result.densities:
-        plots = report.f0_density.save_f0_densities(result.densities, args.plots, args.overwrite)
+        plots = f0_density.save_f0_densities(result.densities, args.plots, args.overwrite)
     _report(result, args, plots)
     return _INCOMPLETE if result.failed else 0
 

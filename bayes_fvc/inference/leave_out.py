@@ -23,7 +23,7 @@ _REFIT_DRAWS = 500
 # With fewer parameters in all, refits finish before a worker process has started.
 _WORTH_PROCESSES = 200
 
-type Job = tuple[np.ndarray, np.ndarray, np.random.SeedSequence]  # who is left out, and for whom
+type _Plan = tuple[np.ndarray, np.ndarray, np.random.SeedSequence]  # who is left out, and for whom
 
 
 def refits_for(
@@ -33,7 +33,9 @@ def refits_for(
     failed = unreliable(draws.log_likelihood, np.ones((problem.n_speakers,) * 2, dtype=bool))
     influence = draws.log_likelihood.var(axis=0)
 
-    def run(work: Callable[[Job], Refit], plan: list[tuple[np.ndarray, np.ndarray]]) -> list[Refit]:
+    def run(
+        work: Callable[[_Plan], Refit], plan: list[tuple[np.ndarray, np.ndarray]]
+    ) -> list[Refit]:
         tasks = [(*each, own) for each, own in zip(plan, seed.spawn(len(plan)), strict=True)]
         processes = len(start.mode) * len(tasks) >= _WORTH_PROCESSES
         return run_all(work, tasks, f"Leaving speakers out of {problem.label}", processes)
@@ -58,7 +60,7 @@ def _by_base(failed: np.ndarray, influence: np.ndarray) -> list[tuple[np.ndarray
     return [each for each in (*plan, (np.array([], dtype=int), left)) if each[1].any()]
 
 
-def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Job) -> Refit:
+def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: _Plan) -> Refit:
     left_out, wanted, seed = task
     half = len(draws.log_prior) // CHAINS // 2
     if len(left_out):
@@ -68,7 +70,7 @@ def _reweighted(problem: Problem, start: Approximation, draws: Draws, task: Job)
     return serve(problem, Base(left_out, wanted, start, draws), half, seed)
 
 
-def _direct(problem: Problem, task: Job) -> Refit:
+def _direct(problem: Problem, task: _Plan) -> Refit:
     left_out, pairs, seed = task
     draws = sample(problem.without(left_out), seed, _REFIT_DRAWS, REFIT_MAX_RHAT)
     kept = slice(None, None, 2)  # halves the file

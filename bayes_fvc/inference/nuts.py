@@ -16,11 +16,11 @@ _MAX_DEPTH = 7
 _STATS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 # Gives the log density at z, its gradient, and a new flat array of all that a draw there records.
-type Density = Callable[[np.ndarray], Sequence[Any]]
+type LogDensity = Callable[[np.ndarray], Sequence[Any]]
 
 
 def run_nuts(
-    density: Density,
+    density: LogDensity,
     size: int,
     seed: int,
     draws: int,
