@@ -19,6 +19,7 @@ from .errors import RefusalError as RefusalError
 from .features.counts import extract_counts as extract_counts
 from .features.everything import extract_all as extract_all
 from .features.f0 import extract_f0 as extract_f0
+from .features.timing import extract_timing as extract_timing
 from .hierarchical.counts import CountModel as CountModel
 from .hierarchical.counts import MarginalCountModel as MarginalCountModel
 from .hierarchical.ltf0 import HierarchicalLtf0 as HierarchicalLtf0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -48,6 +49,8 @@ class Recordings:
     pooled: bool = False
     # Other columns that the model reads, each (row,): numbers, or else text.
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # What the values were set against, if that was learnt from a reference: see `data.timing`.
+    usual: Mapping[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.recording)
@@ -257,7 +260,8 @@ class Recordings:
                 "exposure": ("row", self.exposure),
             },
             coords={"feature": list(self.features)},
-            attrs={"kind": self.kind, "unit": self.unit, "extraction": self.extraction},
+            attrs={"kind": self.kind, "unit": self.unit, "extraction": self.extraction}
+            | ({"usual": json.dumps(self.usual)} if self.usual else {}),
         )
 
     @classmethod
@@ -275,6 +279,7 @@ class Recordings:
             values=dataset["values"].to_numpy(),
             exposure=dataset["exposure"].to_numpy(),
             extraction=dataset.attrs["extraction"],
+            usual=json.loads(dataset.attrs.get("usual", "{}")),
             covariates={
                 column.attrs["column"]: column.to_numpy().astype(
                     float if column.dtype.kind == "f" else str

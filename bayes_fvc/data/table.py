@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
+from bayes_fvc.data import timing
 from bayes_fvc.data.cells import numbers, plain_cells, refuse_first
 from bayes_fvc.data.files import header_key, read_frame, tidy_frame
 from bayes_fvc.data.ordering import natural_rank, occasion_rank
@@ -64,18 +65,30 @@ class Table:
                 known = tuple(name for name in known if name != names.SPEECH_RATE)
         elif set(names.RECOMMENDED_F0_FEATURES) <= set(self.rows):
             known = names.RECOMMENDED_F0_FEATURES
+        elif timing.holds_tallies(self.rows):
+            return timing.Tallies(self.rows, self.source).measurable()
+        elif timing.FEATURES.keys() & set(self.rows):
+            known = tuple(timing.FEATURES)
         return tuple(name for name in known if name in self.rows)
+
+    def has(self, feature: str) -> bool:
+        """Say whether this is a column, or a feature that follows from the columns."""
+        return feature in self.rows or (
+            feature in timing.FEATURES and timing.holds_tallies(self.rows)
+        )
 
     def recordings(
         self,
         kind: Kind,
         features: str | Sequence[str] | None = None,
         covariates: Mapping[str, np.ndarray] | None = None,
+        usual: timing.Usual | None = None,
     ) -> Recordings:
         """Return the chosen features as arrays. For counts, `"um+uh"` is their total.
 
         The columns named in `covariates`, such as a reference's, are read as numbers where those
-        are numbers, and otherwise as text.
+        are numbers, and otherwise as text. Timing is set against the `usual` values of a
+        reference, or without them against the table's own.
         """
         chosen = parse_features(features) or self.default_features(kind)
         if not chosen:
@@ -85,7 +98,14 @@ class Table:
                 "Name its columns with --features, or choose a model for its kind of data."
             )
         self._refuse_double_use(chosen)
-        values = np.column_stack([self._feature(feature, kind) for feature in chosen])
+        levels, learnt = {}, dict[str, float]()
+        if derived := [name for name in chosen if name not in self.rows and self.has(name)]:
+            tallies = timing.Tallies(self.rows, self.source, usual)
+            tallies.refuse_other_alignment()
+            levels, learnt = {name: tallies.level(name) for name in derived}, dict(tallies.usual)
+        values = np.column_stack(
+            [levels[name] if name in levels else self._feature(name, kind) for name in chosen]
+        )
         starts = np.flatnonzero(~self.rows.duplicated(_KEY).to_numpy())
         first = self.rows.iloc[starts]
         unit, exposure = self._exposure(kind)
@@ -104,6 +124,7 @@ class Table:
             covariates={
                 name: self._covariate(name, like) for name, like in (covariates or {}).items()
             },
+            usual=learnt,
         )
 
     def assumptions(self, kind: Kind) -> list[str]:

@@ -79,9 +79,9 @@ def count_periods(speech: SpokenWords, settings: CountSettings, lexicon: Lexicon
         last = np.cumsum(speech.n_words).astype(float)
         first, estimated = last - speech.n_words, 0.0
     else:
-        first, last, estimated = _net_times(speech, settings.max_pause)
+        first, last, estimated = net_times(speech, settings.max_pause)
     period = settings.period_words if by_words else settings.period_seconds
-    lengths = _period_lengths(float(last.max()), period)
+    lengths = period_lengths(float(last.max()), period)
 
     def per_period(positions: np.ndarray) -> np.ndarray:
         index = np.minimum(positions // period, len(lengths) - 1).astype(int)
@@ -124,7 +124,7 @@ def label_name(text: str) -> str:
     )
 
 
-def _net_times(speech: SpokenWords, max_pause: float) -> tuple[np.ndarray, np.ndarray, float]:
+def net_times(speech: SpokenWords, max_pause: float) -> tuple[np.ndarray, np.ndarray, float]:
     """Return where segments start and end in net speech, and how much of it is estimated."""
     spans, timed = speech.spans(max_pause), speech.timed
     untimed_words = np.where(timed, 0, speech.n_words)
@@ -139,7 +139,8 @@ def _net_times(speech: SpokenWords, max_pause: float) -> tuple[np.ndarray, np.nd
     return first + added - estimate, np.where(timed, last, reached) + added, float(added[-1])
 
 
-def _period_lengths(total: float, period: float) -> np.ndarray:
+def period_lengths(total: float, period: float) -> np.ndarray:
+    """Return the lengths of the periods in `total`, of which the last may be short."""
     n_periods = max(1, math.ceil((total - 1e-3) / period))
     return np.diff(np.arange(n_periods) * float(period), append=total)
 

@@ -27,6 +27,8 @@ def on_reference_terms(new: Recordings, reference: Recordings, what: str) -> Rec
             f"The reference was extracted with '{reference.extraction}', but {what} with "
             f"'{new.extraction}'. Extract both with the same settings."
         )
+    if new.usual and new.usual != reference.usual:
+        raise RefusalError(f"The timing of {what} was not set against the reference's usual values.")
     if new.unit == reference.unit:
         return new
     if "words" in (new.unit, reference.unit):
