@@ -83,7 +83,7 @@ def read_side(
     listed, parts, cut = _needed(side, sources, system), {}, {}
     for number, whole in _read_parts(side, listed, system, columns).items():
         table, part = _select(side, system, number, whole), reference[number]
-        recordings = table.recordings(part.kind, part.features, part.covariates)
+        recordings = table.against(part).recordings(part.kind, part.features, part.covariates)
         side.notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
         parts[number] = on_reference_terms(recordings, part, f"the {options.name} side")
         refuse_bad_cells(table, parts[number], part, strict=True)
@@ -245,7 +245,7 @@ def _case_table(source: TableLike, side: str, columns: Mapping[str, str] | None)
 
 def _tables_for(number: int, reference: Corpus, tables: list[Table]) -> list[Table]:
     def suits(part: Recordings, table: Table) -> bool:
-        return any(term in table.rows for feature in part.features for term in feature.split("+"))
+        return any(table.has(term) for feature in part.features for term in feature.split("+"))
 
     own = [table for table in tables if suits(reference[number], table)]
     rivals = [

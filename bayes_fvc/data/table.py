@@ -35,6 +35,7 @@ class Table:
     rows: pd.DataFrame
     source: str
     files: tuple[str, ...] = ()  # that `read_table` read it from
+    usual: timing.Usual | None = None  # a reference's; None for a table that is its own
 
     @classmethod
     def checked(cls, frame: pd.DataFrame, source: str) -> Table:
@@ -55,6 +56,10 @@ class Table:
     def sha256(self) -> str:
         """A hash of the table's content, whatever its file format or row order."""
         return hashlib.sha256(self.rows.to_csv(index=False).encode()).hexdigest()
+
+    def against(self, reference: Recordings) -> Table:
+        """Return the table of new speech, which must take what is usual from the `reference`."""
+        return replace(self, usual=reference.usual)
 
     def default_features(self, kind: Kind) -> tuple[str, ...]:
         """Return the columns with known feature names. No other is evidence unless named."""
@@ -82,13 +87,11 @@ class Table:
         kind: Kind,
         features: str | Sequence[str] | None = None,
         covariates: Mapping[str, np.ndarray] | None = None,
-        usual: timing.Usual | None = None,
     ) -> Recordings:
         """Return the chosen features as arrays. For counts, `"um+uh"` is their total.
 
         The columns named in `covariates`, such as a reference's, are read as numbers where those
-        are numbers, and otherwise as text. Timing is set against the `usual` values of a
-        reference, or without them against the table's own.
+        are numbers, and otherwise as text.
         """
         chosen = parse_features(features) or self.default_features(kind)
         if not chosen:
@@ -100,7 +103,7 @@ class Table:
         self._refuse_double_use(chosen)
         levels, learnt = {}, dict[str, float]()
         if derived := [name for name in chosen if name not in self.rows and self.has(name)]:
-            tallies = timing.Tallies(self.rows, self.source, usual)
+            tallies = timing.Tallies(self.rows, self.source, self.usual)
             tallies.refuse_other_alignment()
             levels, learnt = {name: tallies.level(name) for name in derived}, dict(tallies.usual)
         values = np.column_stack(

@@ -27,7 +27,8 @@ RANGES = {"length": (-1.0, 1.5), "spread": (0.0, 1.0)}
 _FEWEST_A_MINUTE = 1.0
 _MOST_A_SECOND = 50
 # Speakers differ in their share of open gaps by less than this factor, and aligners by far more.
-_OTHER_ALIGNMENT = 12.0
+# An aligner that closes gaps leaves far less than this share of them open.
+_OTHER_ALIGNMENT, _OPEN_SHARE = 15.0, 0.03
 _CURE = "Extract the table again."
 
 
@@ -128,9 +129,9 @@ class Tallies:
                 "utterance. Align the words to the audio, or leave timing out of the evidence."
             )
         expected = n * self.usual["gap_open"]
-        ratio = np.abs(np.log((is_open + 1) / (expected + 1)))
-        if ratio.max() > np.log(_OTHER_ALIGNMENT):
-            at = int(ratio.argmax())
+        too_few = _OTHER_ALIGNMENT * (is_open + 1) < expected
+        too_many = is_open > 5 + np.maximum(_OTHER_ALIGNMENT * expected, _OPEN_SHARE * n)
+        for at in np.flatnonzero(too_few | too_many)[:1]:
             speaker, recording = by_recording.index[at]
             raise RefusalError(
                 f"In {self._source}, recording '{recording}' of '{speaker}' has {is_open[at]:.0f} "

@@ -165,7 +165,7 @@ class _TimedWords:
         for name, chosen in {"initial": fluent & initial, "final": is_word & final}.items():
             tokens[f"{name}_short"] = chosen & short, length
             tokens[f"{name}_long"] = chosen & ~short, length
-        tokens["short"] = is_word & short, {"pause_after": final}
+        tokens["short"] = is_word & short & (after <= _END_OF_TURN), {"pause_after": final}
         for name in FILLERS:
             beside = {"pause_before": initial, "pause_after": final}
             tokens[name] = usable & (self._labels == name), length | beside
