@@ -26,6 +26,7 @@ from .hierarchical.ltf0 import HierarchicalLtf0 as HierarchicalLtf0
 from .hierarchical.measurements import MeasurementModel as MeasurementModel
 from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMultinomial
 from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
+from .hierarchical.timing import HierarchicalTiming as HierarchicalTiming
 from .integration.normal import Levels as Levels
 from .integration.priors import Prior as Prior
 from .parallel import workers as workers

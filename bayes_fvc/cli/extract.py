@@ -39,6 +39,13 @@ def add_parser(subparsers: Any) -> None:
         "TextGrid, ELAN, CHAT, WebVTT, SRT, Whisper JSON or text files, word tables, or folders",
     )
     _add_count_options(counts.add_argument_group("counting"))
+    timing = _add_kind(
+        kinds,
+        "timing",
+        "Tally the lengths of one speaker's words and pauses per period of net speech.",
+        "transcripts or word tables in which every word has its own times, or folders",
+    )
+    _add_period_options(timing.add_argument_group("tallying"))
     f0 = _add_kind(
         kinds,
         "f0",
@@ -52,7 +59,8 @@ def run(args: argparse.Namespace) -> int:
     """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
     inputs = filter(None, [*args.files, args.manifest, args.like])
     output = outputs.extracted_table(args.output, args.kind, args.overwrite).check(inputs)
-    result = _extract_counts(args) if args.kind == "counts" else _extract_f0(args)
+    extractors = {"counts": _extract_counts, "timing": _extract_timing, "f0": _extract_f0}
+    result = extractors[args.kind](args)
     if result.table.empty:
         result.complete_table()
         raise RefusalError("There was no file to measure.")
@@ -130,14 +138,19 @@ def _add_whose(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_count_options(group: Any) -> None:
+def _add_period_options(group: Any) -> None:
     add = group.add_argument
-    add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
     add("--period-seconds", type=float, metavar="S", help="net speech in a period (default: 10)")
-    add("--period-words", type=int, metavar="N", help="the same in words (default: 30)")
     add("--max-pause", type=float, metavar="S", help="longest pause in net speech (default: 0.5)")
     add("--lexicon", metavar="FILE.toml", help="spellings to count, in place of the English ones")
     add("--count-as", action="append", metavar="WORD=FEATURE", help="a spelling, such as ah=uh")
+
+
+def _add_count_options(group: Any) -> None:
+    _add_period_options(group)
+    add = group.add_argument
+    add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
+    add("--period-words", type=int, metavar="N", help="the same in words (default: 30)")
     add("--coded-tier", metavar="NAME", help="count each label on this tier")
     add("--labels", metavar="A,B", help="the labels to count there (default: all that occur)")
 
@@ -168,16 +181,26 @@ def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def _period_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "period_seconds": args.period_seconds,
+        "max_pause": args.max_pause,
+        "lexicon": args.lexicon,
+        "count_as": options.pairs(args.count_as, "--count-as", "ah=uh"),
+    }
+
+
+def _extract_timing(args: argparse.Namespace) -> Extraction:
+    return fvc.extract_timing(args.files, **_shared_options(args), **_period_options(args))
+
+
 def _extract_counts(args: argparse.Namespace) -> Extraction:
     return fvc.extract_counts(
         args.files,
         **_shared_options(args),
         exposure=args.exposure,
-        period_seconds=args.period_seconds,
         period_words=args.period_words,
-        max_pause=args.max_pause,
-        lexicon=args.lexicon,
-        count_as=options.pairs(args.count_as, "--count-as", "ah=uh"),
+        **_period_options(args),
         coded_tier=args.coded_tier,
         labels=args.labels and args.labels.split(","),
     )

@@ -37,6 +37,14 @@ MOVEMENT_FEATURES = ("modal_log_slope", "modal_rise_share", "modal_log_run")
 # What `extract f0` recommends. A table that has them all uses them instead of `F0_FEATURES`.
 RECOMMENDED_F0_FEATURES = ("modal_log_mean", "modal_log_sd", "modal_log_base")
 MODAL_FEATURES = (*RECOMMENDED_F0_FEATURES, *MOVEMENT_FEATURES)
+# What follows from a table of `extract timing`, in groups whose features are modelled together.
+TIMING_GROUPS = {
+    "word_lengths": ("long_word_length", "short_word_length", "length_spread"),
+    "lengthening": ("length_before_pause", "length_after_pause", "filler_length"),
+    "pausing": ("brief_pauses", "long_pauses", "pause_after_short_word"),
+    "pauses_at_fillers": ("pause_before_filler", "pause_after_filler"),
+}
+TIMING_FEATURES = tuple(feature for group in TIMING_GROUPS.values() for feature in group)
 F0_LEVELS = ("mean", "mode", "median")
 NEVER_NEGATIVE = ("sd", "iqr", "modal_density", "modal_log_sd")
 # Measurements that are positive and spread in proportion to their size.

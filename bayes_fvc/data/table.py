@@ -72,8 +72,8 @@ class Table:
             known = names.RECOMMENDED_F0_FEATURES
         elif timing.holds_tallies(self.rows):
             return timing.Tallies(self.rows, self.source).measurable()
-        elif timing.FEATURES.keys() & set(self.rows):
-            known = tuple(timing.FEATURES)
+        elif set(names.TIMING_FEATURES) & set(self.rows):
+            known = names.TIMING_FEATURES
         return tuple(name for name in known if name in self.rows)
 
     def has(self, feature: str) -> bool:

@@ -16,7 +16,7 @@ from bayes_fvc.data.cells import numbers, refuse_first
 from bayes_fvc.data.columns import RECORDING, SECONDS, SPEAKER
 from bayes_fvc.errors import RefusalError
 
-# By column: tokens a second for a number, and the mean for a total.
+# By column, tokens a second for a number and the mean for a total. By feature, its levels' spread.
 type Usual = Mapping[str, float]
 
 # Words are short up to this many letters, and share one class from that many.
@@ -26,6 +26,8 @@ RANGES = {"length": (-1.0, 1.5), "spread": (0.0, 1.0)}
 # A feature is a default if the reference has this many of what it counts in a minute.
 _FEWEST_A_MINUTE = 1.0
 _MOST_A_SECOND = 50
+# No period counts as further than this many of the reference's standard deviations from usual.
+_FURTHEST = 5.0
 # Speakers differ in their share of open gaps by less than this factor, and aligners by far more.
 # An aligner that closes gaps leaves far less than this share of them open.
 _OTHER_ALIGNMENT, _OPEN_SHARE = 15.0, 0.03
@@ -96,6 +98,9 @@ class Tallies:
                 own[n] = float(self._cells[n].sum() / self._seconds.sum())
                 own[total] = float(self._cells[total].sum() / max(self._cells[n].sum(), 1))
         self.usual = own if usual is None else usual
+        if usual is None:
+            for name in FEATURES:
+                own[name] = float(np.average(self._excess(name) ** 2, weights=self._seconds) ** 0.5)
 
     def measurable(self) -> tuple[str, ...]:
         """Return the features of which the reference shows enough."""
@@ -104,17 +109,9 @@ class Tallies:
         )
 
     def level(self, feature: str) -> np.ndarray:
-        """Return how far each period's tokens lie from their classes' usual values.
-
-        The total is divided by the mean of the number of tokens and the number expected. So it is
-        0 for a period without any, small for one with few, and bounded for one with many.
-        """
-        excess, tokens = np.zeros((2, len(self._seconds)))
-        for n, total in FEATURES[feature].columns:
-            if self.usual[n] > 0:  # a class that the reference lacks has no usual value
-                excess += self._cells[total] - self._cells[n] * self.usual[total]
-                tokens += (self._cells[n] + self._seconds * self.usual[n]) / 2
-        return excess / np.where(tokens > 0, tokens, 1)
+        """Return each period's value of a feature. 0 is usual."""
+        limit = _FURTHEST * self.usual[feature]
+        return self._excess(feature).clip(-limit, limit)
 
     def refuse_other_alignment(self) -> None:
         """Refuse a recording whose times were not measured, or not as the reference's were."""
@@ -140,6 +137,19 @@ class Tallies:
                 "measure of timing. Align all transcripts in one way, or leave timing out of the "
                 "evidence."
             )
+
+    def _excess(self, feature: str) -> np.ndarray:
+        """Return how far each period's tokens lie from their classes' usual values.
+
+        The total is divided by the mean of the number of tokens and the number expected. So it is
+        0 for a period without any, small for one with few, and bounded for one with many.
+        """
+        excess, tokens = np.zeros((2, len(self._seconds)))
+        for n, total in FEATURES[feature].columns:
+            if self.usual[n] > 0:  # a class that the reference lacks has no usual value
+                excess += self._cells[total] - self._cells[n] * self.usual[total]
+                tokens += (self._cells[n] + self._seconds * self.usual[n]) / 2
+        return excess / np.where(tokens > 0, tokens, 1)
 
     def _read(self, n: str, total: str, least: float, most: float) -> None:
         count, value = (numbers(self._rows[name], self._source, _CURE) for name in (n, total))

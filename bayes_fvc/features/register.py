@@ -9,6 +9,7 @@ from bayes_fvc.features.batch import Extraction
 from bayes_fvc.features.counts import measure_counts
 from bayes_fvc.features.f0 import extract_f0
 from bayes_fvc.features.material import Material, Medium
+from bayes_fvc.features.timing import measure_timing
 
 type Evidence = str | Sequence[str] | None
 
@@ -49,6 +50,13 @@ KINDS = {
             measure=lambda material, like: measure_counts(*material.words(), like=like),
             models=("hierarchical-poisson", "hierarchical-multinomial", "poisson-gamma"),
             columns=names.COUNT_FEATURES,
+        ),
+        EvidenceKind(
+            name="timing",
+            needs=(Medium.TRANSCRIPT, Medium.TIMED_WORDS),
+            measure=lambda material, like: measure_timing(*material.words(), like=like),
+            models=("hierarchical-timing",),
+            columns=(*names.TIMING_FEATURES, "gap_n"),
         ),
         EvidenceKind(
             name="f0",

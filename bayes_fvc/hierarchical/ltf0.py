@@ -55,7 +55,8 @@ class HierarchicalLtf0(MeasurementModel):
             theta = self.population(data)  # the priors above
 
             def root(sd: Array, loading: Array) -> Array:
-                return pt.eye(size)[np.tril_indices(size, -1)].set(loading) * sd
+                below = self.loadings(loading, data.features)
+                return pt.eye(size)[np.tril_indices(size, -1)].set(below) * sd
 
             z = pm.Normal("speaker_z", dims=("speaker", "feature"))
             mean = theta.mean + z @ root(theta.speaker_sd, theta.speaker_loading).T
@@ -81,6 +82,10 @@ class HierarchicalLtf0(MeasurementModel):
                 dims=("row", "feature"),
             )
         return model
+
+    def loadings(self, values: Array, features: tuple[str, ...]) -> Array:
+        """Return the loading of each feature on every earlier one. Here all are parameters."""
+        return values
 
     def levels(self, xp: Arrays, theta: Named, shape: Named) -> Levels:
         """Give the same model in the form that fits and LRs integrate exactly."""

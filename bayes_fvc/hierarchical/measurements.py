@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import xarray as xr
 
-from bayes_fvc.data.columns import F0_FEATURES, MODAL_FEATURES
+from bayes_fvc.data.columns import F0_FEATURES, MODAL_FEATURES, TIMING_FEATURES
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.hierarchical import standardise
@@ -96,8 +96,12 @@ class MeasurementModel(SampledModel, NormalFactor):
         }
 
 
+def in_modelled_order(features: tuple[str, ...]) -> tuple[str, ...]:
+    """Put F0's level or the speech rate first, so that the others count for what they add to it."""
+    usual = (*MODAL_FEATURES, *F0_FEATURES, *TIMING_FEATURES)
+    known = [feature for feature in usual if feature in features]
+    return (*known, *sorted(set(features) - set(known)))
+
+
 def _in_modelled_order(recordings: Recordings) -> Recordings:
-    """Put F0's level first, so that the other features count for what they add to it."""
-    usual = (*MODAL_FEATURES, *F0_FEATURES)
-    known = [feature for feature in usual if feature in recordings.features]
-    return recordings.with_features((*known, *sorted(set(recordings.features) - set(known))))
+    return recordings.with_features(in_modelled_order(recordings.features))

@@ -161,6 +161,17 @@ class DeclaredModel(WithPriors, Model):
             found[name] = (across if len(by_factor) > 1 else {}) | by_factor[labels[0]][name]
         return found
 
+    def joined(self, theta: Mapping[str, Theta], axis: int = 0) -> Theta:
+        """Lay the factors' parameters side by side, as `parameter_coords` describes them."""
+        by_name: dict[str, list[np.ndarray]] = {}
+        for each in theta.values():
+            for name, value in each.items():
+                by_name.setdefault(name, []).append(np.asarray(value, float))
+        return {
+            name: np.stack(values, axis) if len(theta) > 1 else values[0]
+            for name, values in by_name.items()
+        }
+
     def choose_parameters(
         self, design: Recordings, given: Mapping[str, Any], rng: np.random.Generator
     ) -> dict[str, Theta]:
@@ -226,7 +237,7 @@ class DeclaredModel(WithPriors, Model):
         content = digest([*described, view.values, *view.covariates.values()])
         layout = (content, view.features, tuple(conditions))
         data = ModelData(view, conditions)
-        return simulation.draw(self, layout, lambda: self.declare(data), joined(theta), rng)
+        return simulation.draw(self, layout, lambda: self.declare(data), self.joined(theta), rng)
 
     def _parameters(
         self, recordings: Recordings, conditions: Sequence[str]
@@ -246,15 +257,3 @@ class DeclaredModel(WithPriors, Model):
     def _defined_below(self, parent: type) -> set[str]:
         classes = type(self).__mro__
         return {name for each in classes[: classes.index(parent)] for name in vars(each)}
-
-
-def joined(theta: Mapping[str, Theta], axis: int = 0) -> Theta:
-    """Lay the factors' parameters side by side, as `parameter_coords` describes them."""
-    by_name: dict[str, list[np.ndarray]] = {}
-    for each in theta.values():
-        for name, value in each.items():
-            by_name.setdefault(name, []).append(np.asarray(value, float))
-    return {
-        name: np.stack(values, axis) if len(theta) > 1 else values[0]
-        for name, values in by_name.items()
-    }

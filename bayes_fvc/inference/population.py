@@ -13,7 +13,7 @@ from bayes_fvc import inference
 from bayes_fvc.data.model_data import ModelData, observed_dataset
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.inference.declared import DeclaredModel, joined
+from bayes_fvc.inference.declared import DeclaredModel
 from bayes_fvc.inference.draws import SAMPLE, Constants, FactorFit
 from bayes_fvc.integration.factor import Theta, count_draws, take_draws
 from bayes_fvc.scoring import Fitted, LeftOutDensity
@@ -71,7 +71,7 @@ class FittedPopulation(Fitted):
         coords = self.model.parameter_coords(self.reference, self.reference.conditions)
         sampled = {
             name: xr.DataArray(values, coords[name], ("draw", *coords[name]))
-            for name, values in joined(theta, axis=1).items()
+            for name, values in self.model.joined(theta, axis=1).items()
         }
         in_units = self.model.population_in_units(theta, self.reference, self.constants)
         # What is zero in every draw, such as the only condition's effect, has no R-hat.

@@ -78,6 +78,9 @@ def from_tree(
             if name in posterior:
                 others = set(posterior[name].dims) - {*SAMPLE, *coords}
                 chosen = posterior[name].sel(dict.fromkeys(others, label))
+                # A factor may have only some of the labels along one of its own dims.
+                some = {dim: own for dim, own in coords.items() if len(own) < chosen.sizes[dim]}
+                chosen = chosen.sel(some)
                 theta[name] = np.ascontiguousarray(chosen.to_numpy().reshape(shape))
         stats = tree["sample_stats"].to_dataset().sel(factor=label)
         if "factor_energy" in stats:

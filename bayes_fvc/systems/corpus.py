@@ -125,6 +125,8 @@ def prepare(
             account += lost
     notes: list[str] = []
     read = dict(zip(read, _with_shared_labels(list(read.values()), account, notes), strict=True))
+    if references:
+        read = {number: table.against(references[number]) for number, table in read.items()}
     parts = {n: spec.models[n].select(table, chosen[n]) for n, table in read.items()}
     notes += [note for n, table in read.items() for note in table.assumptions(parts[n].kind)]
     for number, part in parts.items():
@@ -213,7 +215,7 @@ def _features_by_part(
     chosen: dict[int, list[str]] = {number: [] for number in read}
     for feature in named:
         term = feature.split("+")[0]
-        having = [number for number, table in read.items() if term in table.rows]
+        having = [number for number, table in read.items() if table.has(term)]
         kinds = [kind.name for kind in kinds_shown_by("", [term])]
         suited = [number for number in having if suits(spec.models[number], kinds)]
         for number in suited or having or list(read)[:1]:  # with none, the first part refuses it

@@ -28,7 +28,9 @@ def on_reference_terms(new: Recordings, reference: Recordings, what: str) -> Rec
             f"'{new.extraction}'. Extract both with the same settings."
         )
     if new.usual and new.usual != reference.usual:
-        raise RefusalError(f"The timing of {what} was not set against the reference's usual values.")
+        raise RefusalError(
+            f"The timing of {what} was not set against the reference's usual values."
+        )
     if new.unit == reference.unit:
         return new
     if "words" in (new.unit, reference.unit):

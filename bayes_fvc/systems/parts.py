@@ -115,7 +115,7 @@ def _refuse_missing(names: list[str], found: Mapping[str, Any], cure: str) -> No
 def _kinds_in(table: Table, features: Features) -> list[str]:
     """Tell a table's evidence by how it was extracted, by its features, or by its file's name."""
     extraction = table.rows[EXTRACTION].iloc[0] if EXTRACTION in table.rows else ""
-    chosen = [name for name in parse_features(features) if name.split("+")[0] in table.rows]
+    chosen = [name for name in parse_features(features) if table.has(name.split("+")[0])]
     kinds = kinds_shown_by(extraction, chosen) or kinds_shown_by("", list(table.rows))
     names = [kind.name for kind in kinds] or list(KINDS.keys() & {Path(table.source).stem.lower()})
     if not names:

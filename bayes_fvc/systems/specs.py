@@ -20,6 +20,7 @@ from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.hierarchical.timing import HierarchicalTiming
 from bayes_fvc.inference import general
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores
@@ -35,6 +36,7 @@ BUILT_IN: dict[str, type[Model]] = {
         HierarchicalPoisson,
         HierarchicalMultinomial,
         HierarchicalLtf0,
+        HierarchicalTiming,
         ExternalScores,
     )
 }

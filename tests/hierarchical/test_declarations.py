@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import bayes_fvc as fvc
-from bayes_fvc.inference.declared import joined
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.general import compiling
 from bayes_fvc.integration.general.importance import log_marginal
@@ -35,6 +34,7 @@ TRUTH = {
         ("hierarchical-multinomial:correlated=true,period_level=true", "um,uh,words"),
         ("hierarchical-ltf0", "z,x,y"),
         (f"hierarchical-ltf0:{FEWEST}", "z,x,y"),
+        ("hierarchical-timing", "long_pauses,length_spread,brief_pauses"),
     ],
 )
 def test_the_integrated_form_is_the_declaration(name, features, monkeypatch):
@@ -44,6 +44,8 @@ def test_the_integrated_form_is_the_declaration(name, features, monkeypatch):
     seconds = rng.choice([30.0, 60.0, 90.0], rows.sum())
     design = fvc.design(model.kind, features.split(","), 4, 1, rows, seconds, ("a", "b"))
     given = {name: value for name, value in TRUTH.items() if name in model.priors_in_force()}
+    if len(model.factors(design.features)) > 1:
+        given.pop("speaker_sd", None)
     theta, constants = model.choose_parameters(design, given, rng), model.neutral_constants(design)
     corpus = model.simulate_corpus(theta, design, rng, constants, design.conditions).by_speaker()
 
@@ -54,7 +56,7 @@ def test_the_integrated_form_is_the_declaration(name, features, monkeypatch):
         grid = factor.grid(one_draw, [data], None, 1e-4)
         integrated += factor.log_marginal(NUMPY, one_draw, data | grid)
 
-    one_draw = {name: value[None] for name, value in joined(theta).items()}
+    one_draw = {name: value[None] for name, value in model.joined(theta).items()}
     declared, error = log_marginal(model.declare, model.declared_on(corpus, constants), one_draw)
     assert error.max() < 0.02
     np.testing.assert_array_less(np.abs(declared - integrated), 4 * error + 1e-3)
