@@ -108,9 +108,21 @@ def test_a_change_that_the_hash_cannot_see_is_refused(twin, model_file, tmp_path
 
 def test_a_fit_that_fails_is_sampled_harder_and_then_gives_no_lr(table, monkeypatch):
     monkeypatch.setattr("bayes_fvc.inference.sampling.MIN_ESS", 10**6)
-    monkeypatch.setattr(
-        "bayes_fvc.inference.general.sampling._EFFORT", ((0.8, 50, 1), (0.9, 50, 2))
-    )
+    monkeypatch.setattr("bayes_fvc.inference.general.sampling._THINNING", (1, 2))
+    monkeypatch.setattr("bayes_fvc.inference.general.sampling._CARE", ((0.8, 50),))
     model = resolve(poisson_twin).models[0].configured({"draws": 125}, {})
-    with pytest.raises(fvc.RefusalError, match=r"after 2 ever harder attempts.*gives no LR"):
+    with pytest.raises(fvc.RefusalError, match=r"after 4 ever harder attempts.*gives no LR"):
         fvc.fit(table, model)
+
+
+def test_simulation_based_calibration_runs_on_a_plain_model():
+    model = resolve(poisson_twin).models[0].configured({"draws": 250}, {})
+    with fvc.workers(1):
+        found = fvc.simulation_based_calibration(model, fvc.design("counts", ["uh"], 10), corpora=2)
+    assert not found.failures
+    assert list(found.ranks) == [f"uh: {name}" for name in ("log-likelihood", *TRUTH)]
+    assert found.summary["inside_band"].all()
+    middle = (found.cases["lower"] + found.cases["upper"]) / 2
+    assert np.all(
+        np.abs(found.cases["true"] - middle) < found.cases["upper"] - found.cases["lower"]
+    )

@@ -2,51 +2,80 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
 from bayes_fvc.integration.general.density import Density
-from bayes_fvc.integration.general.proposals import Landscape, peak_at, response
+from bayes_fvc.integration.general.modes import times
+from bayes_fvc.integration.general.proposals import Landscape, peak_at
+
+# In standard deviations of a parameter: where the own values' response to it is measured.
+_REACH = 1.5
+_LEAST_BEND, _MOST_BEND = 1e-3, 2.0
 
 
-@dataclass(frozen=True)
 class Frame:
-    """A linear map from z to theta followed by the own values, which changes no density.
+    """A map from z to theta and the own values. Its Jacobian is constant, so no density changes.
 
-    Own values follow theta, and each speaker's are decorrelated. NUTS then needs a few steps where
-    it would need a hundred.
+    Own values follow theta, and each speaker's are decorrelated, so NUTS needs few steps. They
+    follow each parameter along an exponential, as they do a spread that is sampled as its log.
     """
 
-    centre: np.ndarray
-    with_theta: np.ndarray  # (value, parameter)
-    own_root: sparse.csr_array  # (own value, own value), with a block for each speaker
+    def __init__(
+        self,
+        theta: np.ndarray,
+        root: np.ndarray,
+        own: np.ndarray,
+        own_root: sparse.csr_array,
+        response: np.ndarray,
+        bend: np.ndarray,
+    ) -> None:
+        self._theta, self._root, self._own, self._response = theta, root, own, response
+        self._own_root, self._transposed = own_root, sparse.csr_array(own_root.T)
+        self._bend, self.size = bend, len(theta) + len(own)
 
     @classmethod
     def plain(cls, theta: np.ndarray, own: np.ndarray) -> Frame:
         """PyMC's own coordinates, in which chains start within 1 of its initial point."""
-        centre = np.concatenate([theta, own])
-        return cls(
-            centre,
-            np.eye(len(centre), len(theta)) / 2,
+        own_root, still = (
             sparse.eye_array(len(own), format="csr") / 2,
+            np.zeros((len(own), len(theta))),
         )
+        return cls(theta, np.eye(len(theta)) / 2, own, own_root, still, np.zeros(len(theta)))
 
     @classmethod
     def around(cls, density: Density, theta: np.ndarray, root: np.ndarray) -> Frame:
         """Suit a posterior in which theta has this centre and this root of its covariance."""
         peak = peak_at(density, theta, Landscape(density, theta, np.random.default_rng(0)).peaks[0])
-        follows = response(density, theta, peak, root.T)[density.present]
+        slope, reach = (
+            density.with_slope(theta, peak.centre)[1],
+            _REACH * np.linalg.norm(root, axis=1),
+        )
+        response, bend = np.empty((len(density.own), len(theta))), np.empty(len(theta))
+        for number, step in enumerate(np.diag(reach)):
+            up, down = (
+                times(peak.root.mT, density.with_slope(theta + each, peak.centre)[1] - slope)
+                for each in (step, -step)
+            )
+            ratio = np.log((np.linalg.norm(up) + 1e-6) / (np.linalg.norm(down) + 1e-6))
+            rate = np.copysign(np.clip(abs(ratio), _LEAST_BEND, _MOST_BEND), ratio)
+            response[:, number] = times(peak.root, up - down)[density.present] / (2 * np.sinh(rate))
+            bend[number] = rate / reach[number]
         blocks = [each[:size, :size] for each, size in zip(peak.root, density.sizes, strict=True)]
-        centre = np.concatenate([theta, peak.centre[density.present]])
-        return cls(centre, np.vstack([root, follows]), sparse.csr_array(sparse.block_diag(blocks)))
+        own_root = sparse.csr_array(sparse.block_diag(blocks))
+        return cls(theta, root, peak.centre[density.present], own_root, response, bend)
 
-    def point(self, z: np.ndarray) -> np.ndarray:
-        size = self.with_theta.shape[1]
-        point = self.centre + self.with_theta @ z[:size]
-        point[size:] += self.own_root @ z[size:]
-        return point
+    def point(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return theta and the own values."""
+        offset = self._root @ z[: len(self._theta)]
+        followed = self._response @ np.expm1(self._bend * offset)
+        return self._theta + offset, self._own + followed + self._own_root @ z[len(offset) :]
+
+    def slope(self, theta: np.ndarray, by_theta: np.ndarray, by_own: np.ndarray) -> np.ndarray:
+        """Turn the gradients by theta and by the own values into that by z."""
+        following = self._bend * np.exp(self._bend * (theta - self._theta))
+        total = by_theta + following * (by_own @ self._response)
+        return np.concatenate([total @ self._root, self._transposed @ by_own])
 
 
 def spread_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

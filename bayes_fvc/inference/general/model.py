@@ -37,6 +37,7 @@ from bayes_fvc.integration.general.variables import build
 from bayes_fvc.integration.priors import NO_OPTION
 from bayes_fvc.scoring import LeftOutDensity
 
+MAX_SPEAKERS = 1000
 _PROBE = "probe"
 
 
@@ -82,6 +83,12 @@ class PlainModel(SampledModel, PlainFactor):
         leave_out: bool = True,
         constants: Constants | None = None,
     ) -> PlainFit:
+        if len(reference.speakers) > MAX_SPEAKERS:
+            raise RefusalError(
+                f"There are {len(reference.speakers):,} speakers, and a plain PyMC model takes at "
+                f"most {MAX_SPEAKERS:,}: every pair needs its own integral. Choose fewer with "
+                "--where."
+            )
         columns.refuse_traits(reference)
         fit = super().fit(reference, seed, leave_out, {_PROBE: self.probe(reference)})
         return PlainFit(self, reference, fit.constants, fit.fits, leave_out)
@@ -100,7 +107,8 @@ class PlainModel(SampledModel, PlainFactor):
             return FactorFit(draws)
         points = problem.witnessed.declaration.unconstrained(draws.theta)
         start = Approximation({}, *spread_of(points))
-        return FactorFit(draws, refits_for(replace(problem, near=start), start, draws, refits))
+        problem = replace(problem, near=start, thinning=int(draws.diagnostics["thinning"]))
+        return FactorFit(draws, refits_for(problem, start, draws, refits))
 
     def problem(self, label: str, factor: Factor, view: Recordings) -> JointProblem:
         declaration = Declaration(self.function, view)

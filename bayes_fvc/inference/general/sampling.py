@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
@@ -19,10 +19,11 @@ from bayes_fvc.integration.general.density import Density, Witnessed
 from bayes_fvc.integration.general.importance import Integrator
 from bayes_fvc.integration.general.joint import Joint
 from bayes_fvc.integration.general.proposals import information_of
-from bayes_fvc.integration.general.units import Units
 
-# For each attempt: the target acceptance rate, the tuning steps, and the draws for each one kept.
-_EFFORT = ((0.85, 200, 2), (0.95, 400, 4), (0.99, 600, 8), (0.998, 1000, 16))
+# Ever shorter steps: the target acceptance rate, with the tuning steps that it needs.
+_CARE = ((0.85, 200), (0.95, 300), (0.99, 500), (0.998, 1000))
+# Ever longer chains: the draws that are made for each one kept.
+_THINNING = (2, 6, 16, 32)
 _PILOT_TUNE, _PILOT_DRAWS = 150, 75
 _MAX_DEPTH = 9
 # The relative error of a speaker's m at one draw. Its reciprocal leaves them out.
@@ -38,16 +39,19 @@ class JointProblem(Problem):
     witnessed: Witnessed
     # Of the posterior with nobody left out, once that is known.
     near: Approximation | None = None
+    thinning: int = 1  # the least that sampling that posterior took
 
     @property
     def left_out(self) -> np.ndarray:
         """The speakers whom every set of the omission leaves out."""
         return np.array(sorted(set.intersection(*map(set, self.omission.sets))), dtype=int)
 
-    @property
-    def kept(self) -> Units:
-        speakers = self.witnessed.declaration.speakers
-        return speakers.take(np.setdiff1d(np.arange(self.n_speakers), self.left_out))
+    @cached_property
+    def densities(self) -> tuple[Joint, Density]:
+        """The kept speakers' density, to be sampled, and the same for finding its shape."""
+        declaration = self.witnessed.declaration
+        kept = declaration.speakers.take(np.setdiff1d(np.arange(self.n_speakers), self.left_out))
+        return Joint(declaration, kept), Density(self.witnessed, kept)
 
     @threadpool_limits.wrap(1)
     def approximate(self) -> Approximation:
@@ -66,41 +70,30 @@ class _Target:
     def __init__(
         self, problem: JointProblem, start: Approximation | None, tilt: _Tilt | None = None
     ) -> None:
-        witnessed, declaration, kept = (
-            problem.witnessed,
-            problem.witnessed.declaration,
-            problem.kept,
-        )
+        declaration, (joint, density) = problem.witnessed.declaration, problem.densities
+        information = None if start is None else information_of(density, start.mode)
+        joint.use(information)
+        density.use(information)
         if start is None:
-            joint = Joint(declaration, kept)
             self._frame = Frame.plain(declaration.flat(declaration.start), joint.start)
         else:
-            information = information_of(witnessed, kept, start.mode)
-            joint = Joint(declaration, kept, information)
-            self._frame = Frame.around(
-                Density(witnessed, kept, information), start.mode, start.root
-            )
-        self._slopes, self._tilt, self._size = joint.slopes, tilt, self._frame.with_theta.shape[1]
-        self._transposed = sparse.csr_array(self._frame.own_root.T)
+            self._frame = Frame.around(density, start.mode, start.root)
+        self._slopes, self._tilt = joint.slopes, tilt
 
     def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        point, size = self._frame.point(z), self._size
-        _, total, by_theta, by_own = self._slopes(point[:size], point[size:])
-        if self._tilt:
-            height, slope = self._tilt.at(point[:size])
-            total, by_theta = total + height, by_theta + slope
-        along_theta = np.concatenate([by_theta, by_own]) @ self._frame.with_theta
-        return (
-            float(total),
-            np.concatenate([along_theta, self._transposed @ by_own]),
-            point[:size].copy(),
-        )
+        with np.errstate(all="ignore"):  # NUTS takes what is not finite as a divergence
+            theta, own = self._frame.point(z)
+            _, total, by_theta, by_own = self._slopes(theta, own)
+            if self._tilt:
+                height, slope = self._tilt.at(theta)
+                total, by_theta = total + height, by_theta + slope
+            return float(total), self._frame.slope(theta, by_theta, by_own), theta
 
     def run(
         self, seed: int, draws: int, tune: int, target_accept: float, chains: int
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return (draw, value) points of theta, and NUTS's statistics."""
-        size = len(self._frame.centre)
+        size = self._frame.size
         try:
             return run_nuts(self, size, seed, draws, tune, target_accept, chains, _MAX_DEPTH)
         except RuntimeError as error:
@@ -166,36 +159,42 @@ def _sample(
     draws: int,
     max_rhat: float = MAX_RHAT,
     start: Approximation | None = None,
-    attempts: int = len(_EFFORT),
+    attempts: int = len(_CARE),
     chains: int = CHAINS,
 ) -> Draws:
     """Sample until R-hat, ESS and divergences all pass, or refuse."""
     witnessed, rng = problem.witnessed, np.random.default_rng(seed)
     declaration, start = witnessed.declaration, start or problem.approximate()
     tilt = _Tilt(problem, start, rng) if len(problem.omission.sets) > 1 else None
-    for attempt, (target_accept, tune, multiple) in enumerate(_EFFORT[:attempts], start=1):
-        run_seed = int(rng.integers(2**31))
-        points, stats = _Target(problem, start, tilt).run(
-            run_seed, draws * multiple, tune, target_accept, chains
-        )
-        start = Approximation({}, *spread_of(points))
-        divergences = int(stats["diverging"].sum())
-        chosen = np.arange(0, len(points), multiple)
-        diagnostics = diagnose(declaration.natural(points[chosen]), chains)
-        if not (faults := failures(diagnostics | {"divergences": divergences}, max_rhat)):
+    care, thinning = iter(_CARE), iter(each for each in _THINNING if each >= problem.thinning)
+    (target_accept, tune), multiple = next(care), next(thinning)
+    for attempt in range(1, attempts + 1):
+        target, run_seed = _Target(problem, start, tilt), int(rng.integers(2**31))
+        points, stats = target.run(run_seed, draws * multiple, tune, target_accept, chains)
+        start, chosen = Approximation({}, *spread_of(points)), np.arange(0, len(points), multiple)
+        effort = {
+            "divergences": int(stats["diverging"].sum()),
+            "attempts": attempt,
+            "thinning": multiple,
+        }
+        # On the sampler's scale, where no value is a constant, as a correlation's diagonal is.
+        diagnostics = diagnose({"theta": points[chosen]}, chains) | effort
+        if not failures(diagnostics, max_rhat):
             log_m = log_likelihood(witnessed, points[chosen], rng)
             if tilt:
                 again = tilt.resample(points[chosen], log_m, chains, rng)
                 chosen, log_m = chosen[again], log_m[again]
+                diagnostics = diagnose({"theta": points[chosen]}, chains) | effort
+        if not (faults := failures(diagnostics, max_rhat)):
+            stats = {name: values[chosen] for name, values in stats.items()}
             theta = declaration.natural(points[chosen])
-            diagnostics = diagnose(theta, chains) | {
-                "divergences": divergences,
-                "attempts": attempt,
-            }
-            if not (faults := failures(diagnostics, max_rhat)):
-                stats = {name: values[chosen] for name, values in stats.items()}
-                log_prior = declaration.log_prior(points[chosen])
-                return Draws(theta, log_m.astype(np.float32), log_prior, stats, diagnostics)
+            log_prior = declaration.log_prior(points[chosen])
+            return Draws(theta, log_m.astype(np.float32), log_prior, stats, diagnostics)
+        # Shorter steps cure divergences, which more draws would only make likelier.
+        if effort["divergences"]:
+            target_accept, tune = next(care, _CARE[-1])
+        if failures(diagnostics | {"divergences": 0}, max_rhat):
+            multiple = next(thinning, multiple)
     raise RefusalError(
         f"The fit of '{problem.label}' still fails its diagnostics after {attempt} ever harder "
         f"attempts ({'; '.join(faults)}), so it gives no LR. Write a level whose spread may be "

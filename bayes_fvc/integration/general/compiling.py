@@ -70,7 +70,7 @@ class Graph:
 
     def function(self, derive: Derive) -> Callable[..., list[np.ndarray]]:
         """Return a function of the arguments that gives `derive(arguments, outputs)`."""
-        key, data = (derive, self._key), self.data
+        key, data = (MODE, derive, self._key), self.data
         with PYTENSOR_LOCK:
             if key not in _functions:
                 _functions[key] = pytensor.function(

@@ -36,19 +36,13 @@ class Density:
     def __init__(
         self, witnessed: Witnessed, units: Units, information: Point | None = None
     ) -> None:
-        declaration = witnessed.declaration
-        self.joint = joint = Joint(declaration, units + declaration.witnesses, information)
+        self.declaration = declaration = witnessed.declaration
+        self.joint = joint = Joint(declaration, units + declaration.witnesses)
         layout, trial = joint.layout, declaration.trial_point
         self.sizes, self.n_speaker_level = layout.sizes[: len(units)], layout.n_speaker_level
-        self._own = joint.start.copy()
-        # The units' share of the vector, to be written in place.
-        self.own = self._own[: self.sizes.sum()]
         self.present = np.arange(self.sizes.max()) < self.sizes[:, None]
-        self.start = self.padded(joint.start)
         try:
-            found = joint.value(
-                declaration.flat(trial), layout.flat(layout.filled(trial)), as_declared=True
-            )
+            found = joint.value(declaration.flat(trial), layout.flat(layout.filled(trial)))
         except (ValueError, IndexError, AssertionError):  # the parameters' shapes have changed
             found = np.full(len(layout.sizes), np.nan)
         if not np.allclose(found[len(units) :], witnessed.log_density, rtol=1e-7, atol=1e-7):
@@ -56,6 +50,15 @@ class Density:
                 f"The reference's density of '{"', '".join(declaration.roles.observed)}' changes "
                 f"beside these recordings, so they cannot be compared. {CURE}"
             )
+        self.use(information)
+
+    def use(self, information: Point | None) -> None:
+        """Choose the coordinates of own values, as `Joint.use` does."""
+        self.joint.use(information)
+        self._own = self.joint.start.copy()
+        # The units' share of the vector, to be written in place.
+        self.own = self._own[: self.sizes.sum()]
+        self.start = self.padded(self._own)
 
     def padded(self, flat: np.ndarray) -> np.ndarray:
         """Return own values as (unit, value), with zeros where a unit has fewer."""

@@ -69,8 +69,10 @@ class Integrator:
         """Any units that are integrated later must be made of these units' recordings."""
         self._witnessed, self._points, self._rng = witnessed, np.ascontiguousarray(points), rng
         self._middle, recordings = points.mean(axis=0), units.apart()
-        self._information = information_of(witnessed, recordings, self._middle)
-        alone = Landscape(self._density(recordings), self._middle, rng)
+        density = Density(witnessed, recordings)
+        self._information = information_of(density, self._middle)
+        density.use(self._information)
+        alone = Landscape(density, self._middle, rng)
         level = alone.density.n_speaker_level
         self._anchor = np.zeros((len(units.pool), level))
         self._anchor[recordings.members] = alone.peaks[0].centre[:, :level]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -64,9 +64,11 @@ class Layout:
             own[index] = point[name]
         return own
 
-    def first(self, name: str) -> np.ndarray:
-        """Return the positions of a variable's first entry along its speakers' axis."""
-        return self.index[name].take([0], self._declaration.roles.own[name].axis)
+    @property
+    def entry_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Each variable's shape with one entry along its speakers' axis."""
+        places = self._declaration.roles.own
+        return {name: self.index[name].take([0], places[name].axis).shape for name in places}
 
     def filled(self, point: Point) -> Point:
         """Give every unit the values that come first in a point of the reference."""
@@ -77,35 +79,25 @@ class Layout:
 
 
 class Joint:
-    """The compiled densities of one declared model, at flat theta and flat own values.
+    """The compiled densities of one declared model, at flat theta and flat own values."""
 
-    With `information`, which is by variable, own values are uncentred as far as it allows. Without
-    it they are as they were declared.
-    """
-
-    def __init__(
-        self, declaration: Declaration, units: Units, information: Point | None = None
-    ) -> None:
+    def __init__(self, declaration: Declaration, units: Units) -> None:
         model, data = declaration.on(units)
         self.layout = layout = Layout(declaration, data)
-        roles, arguments = (
-            declaration.roles,
-            [pt.dvector(), pt.dvector(), pt.dscalar(), pt.dvector(), pt.dscalar()],
-        )
-        theta, own, row_weight, informed, is_uncentred = arguments
-        given, start, jacobians, declared = {}, 0, {}, pt.zeros_like(own)
-        for name, shape in declaration.shapes.items():
-            given[model.rvs_to_values[model[name]]] = theta[start : start + prod(shape)].reshape(
-                shape
-            )
-            start += prod(shape)
+        theta, own, informed = pt.dvectors(3)
+        row_weight, is_uncentred = pt.dscalars(2)
+        roles, jacobians, declared = declaration.roles, {}, pt.zeros_like(own)
+        information = _pieces(informed, layout.entry_shapes)
+        given = {
+            model.rvs_to_values[model[name]]: value
+            for name, value in _pieces(theta, declaration.shapes).items()
+        }
         for rv in (each for each in model.free_RVs if each.name in roles.own):  # parents first
             index = layout.index[rv.name]
             value = own[index.ravel()].reshape(index.shape)
             if frame := location_and_scale(model, rv.name):
                 location, scale = clone_replace(frame, given)
-                first = layout.first(rv.name)
-                known = informed[first.ravel()].reshape(first.shape)
+                known = information[rv.name]
                 value, jacobians[rv.name] = uncentred(value, location, scale, known, is_uncentred)
             given[model.rvs_to_values[rv]] = value
             declared = declared[index.ravel()].set(value.ravel())
@@ -123,18 +115,24 @@ class Joint:
 
         log_joint = by_unit(roles.own) + row_weight * by_unit(roles.observed)
         log_prior = sum(term.sum() for term in terms.values())
+        arguments = [theta, own, row_weight, informed, is_uncentred]
         self._graph = Graph(arguments, [log_joint, log_prior, declared], own)
-        self._as_declared = (np.zeros(layout.sizes.sum()), np.array(0.0))
-        self._coordinates, point = self._as_declared, layout.filled(declaration.start)
-        if information is not None:
-            self._coordinates = (layout.flat(layout.filled(information)), np.array(1.0))
-            point |= dict.fromkeys(jacobians, np.zeros(()))
-        self.start, self.can_uncentre = layout.flat(point), bool(jacobians)
+        self._initial, self.uncentred_names = layout.filled(declaration.start), list(jacobians)
+        self.use(None)
 
-    def value(self, theta: np.ndarray, own: np.ndarray, as_declared: bool = False) -> np.ndarray:
+    def use(self, information: Point | None) -> None:
+        """Uncentre own values as far as `information` allows, or with None take them as declared."""
+        shapes, point = self.layout.entry_shapes, self._initial
+        known = information or {name: np.zeros(shape) for name, shape in shapes.items()}
+        flat = np.concatenate([known[name].ravel() for name in shapes])
+        self._coordinates = (flat, np.array(float(information is not None)))
+        if information is not None:
+            point = point | dict.fromkeys(self.uncentred_names, np.zeros(()))
+        self.start = self.layout.flat(point)
+
+    def value(self, theta: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Return each unit's log density."""
-        coordinates = self._as_declared if as_declared else self._coordinates
-        return self._value(theta, own, WITH_ROWS, *coordinates)[0]
+        return self._value(theta, own, WITH_ROWS, *self._coordinates)[0]
 
     def slopes(
         self, theta: np.ndarray, own: np.ndarray, row_weight: np.ndarray = WITH_ROWS
@@ -157,6 +155,14 @@ class Joint:
     @cached_property
     def _declared(self) -> Callable[..., list[np.ndarray]]:
         return self._graph.function(_declared)
+
+
+def _pieces(flat: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Any]:
+    pieces, start = {}, 0
+    for name, shape in shapes.items():
+        pieces[name] = flat[start : start + prod(shape)].reshape(shape)
+        start += prod(shape)
+    return pieces
 
 
 def _along(term: Any, axis: int) -> Any:

@@ -14,10 +14,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayes_fvc.integration.general.declaration import Point
-from bayes_fvc.integration.general.density import Density, Witnessed
+from bayes_fvc.integration.general.density import Density
 from bayes_fvc.integration.general.joint import WITHOUT_ROWS
 from bayes_fvc.integration.general.modes import Peak, climb, diagonal, times, widened
-from bayes_fvc.integration.general.units import Units
 from bayes_fvc.integration.kernels import kernel
 
 _MOST_MODES = 6
@@ -107,22 +106,25 @@ class Proposal:
         )
 
 
-def information_of(witnessed: Witnessed, units: Units, theta: np.ndarray) -> Point:
+def information_of(density: Density, theta: np.ndarray) -> Point:
     """Return the precision that a typical unit's rows add to each of its own variables."""
-    density, declaration = Density(witnessed, units), witnessed.declaration
-    added = np.zeros(density.joint.layout.sizes.sum())
-    if density.joint.can_uncentre:
-        landscape = Landscape(density, theta, np.random.default_rng(0))
+    layout, places = density.joint.layout, density.declaration.roles.own
+    information = {name: np.zeros(shape) for name, shape in layout.entry_shapes.items()}
+    density.use(None)
+    landscape = Landscape(density, theta, np.random.default_rng(0))
+    unit_of, column_of = np.nonzero(density.present)
+    for name, place in places.items():
+        entries = np.moveaxis(layout.index[name], place.axis, 0).reshape(-1, information[name].size)
+        entries = entries[entries[:, 0] < len(unit_of)]  # the witnesses come last
         before, after = (
-            np.square(each.root).sum(axis=2)[density.present]
-            for each in (landscape.prior, landscape.peaks[0])
+            np.linalg.pinv(rows @ rows.mT, hermitian=True)
+            for peak in (landscape.prior, landscape.peaks[0])
+            for rows in [peak.root[unit_of[entries], column_of[entries]]]
         )
-        added[: len(after)] = np.maximum(1 / after - 1 / before, 0)
-        added[len(after) :] = np.nan  # the witnesses
-    return {
-        name: np.nanmedian(added[index], axis=declaration.roles.own[name].axis, keepdims=True)
-        for name, index in density.joint.layout.index.items()
-    }
+        information[name].flat = np.maximum(
+            np.median(np.linalg.diagonal(after - before), axis=0), 0
+        )
+    return information
 
 
 def peak_at(density: Density, theta: np.ndarray, near: Peak) -> Peak:
