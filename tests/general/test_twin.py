@@ -85,7 +85,7 @@ def test_a_saved_system_needs_its_unchanged_file_and_compiles_nothing_more(
     expected, compiled = fvc.score(twin, new), len(compiling._functions)
     again = fvc.score(fvc.load_system(path, model_file), new)
     np.testing.assert_array_equal(again["raw_log10_lr"], expected["raw_log10_lr"])
-    for side, chosen in (("known", 0), ("questioned", 2)):
+    for side, chosen in (("known", 0), ("questioned", 3)):
         new[2 * chosen : 2 * chosen + 2].to_csv(tmp_path / f"{side}.csv", index=False)
     case = ["compare", str(path), "--known", str(tmp_path / "known.csv")]
     case += ["--questioned", str(tmp_path / "questioned.csv"), "--verbatim"]

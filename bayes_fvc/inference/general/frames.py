@@ -61,7 +61,8 @@ class Frame:
             rate = np.copysign(np.clip(abs(ratio), _LEAST_BEND, _MOST_BEND), ratio)
             response[:, number] = times(peak.root, up - down)[density.present] / (2 * np.sinh(rate))
             bend[number] = rate / reach[number]
-        blocks = [each[:size, :size] for each, size in zip(peak.root, density.sizes, strict=True)]
+        sized = zip(peak.root, density.sizes, strict=True)
+        blocks = [sparse.coo_array(each[:size, :size]) for each, size in sized]
         own_root = sparse.csr_array(sparse.block_diag(blocks))
         return cls(theta, root, peak.centre[density.present], own_root, response, bend)
 

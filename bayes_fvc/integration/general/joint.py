@@ -121,7 +121,7 @@ class Joint:
         self.use(None)
 
     def use(self, information: Point | None) -> None:
-        """Uncentre own values as far as `information` allows, or with None take them as declared."""
+        """Uncentre own values as far as `information` allows, or with None not at all."""
         shapes, point = self.layout.entry_shapes, self._initial
         known = information or {name: np.zeros(shape) for name, shape in shapes.items()}
         flat = np.concatenate([known[name].ravel() for name in shapes])
