@@ -25,7 +25,7 @@ from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import digest, plain, save_json, versions
 from bayes_fvc.scoring import LeftOutDensity
-from bayes_fvc.studies.rows import Row, Task, run_task, worth_processes
+from bayes_fvc.studies.rows import Row, Task, run_task, with_each_part, worth_processes
 from bayes_fvc.systems.corpus import Prepared, refuse_too_large
 from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.parts import Features, Parts, Tables, choose_parts
@@ -195,12 +195,7 @@ def _measure(sensitivity: bool, task: Task) -> _Entry:
 
 def _by_evidence(sensitivity: bool, task: Task) -> list[_Entry]:
     """Validate a fusion and each of its parts. Their observations differ, so none has an elpd."""
-    whole = fit_prepared(task.prepared, task.settings)
-    systems = [(task, whole)]
-    for number, fit in enumerate(whole.own_fits):
-        part = task.prepared.part(number)
-        alone = replace(whole, spec=part.spec, own_fits=(fit,), corpus=part.corpus)
-        systems.append((replace(task, prepared=part), alone))
+    systems = with_each_part(task, fit_prepared(task.prepared, task.settings))
     return [
         _Entry(run_task(own, system)[0], None, _sensitivity(system) if sensitivity else None)
         for own, system in systems

@@ -40,6 +40,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join([first.ljust(widths[0]), *cells]).rstrip())
 
 
+def print_paragraph(text: str) -> None:
+    print(f"\n{textwrap.fill(text, _WIDTH)}")
+
+
 def print_notes(notes: Iterable[str]) -> None:
     """Print each distinct note as a bullet."""
     for position, note in enumerate(dict.fromkeys(notes)):

@@ -7,9 +7,15 @@ from bayes_fvc.data.table import Table, read_table
 from bayes_fvc.errors import RefusalError, suggest
 
 _FOLDER = Path(__file__).parent / "corpora"
+# Timed words of the meetings in "ami-men-120s", their days, and the two sides of a case.
+AMI_WORDS = _FOLDER / "ami-words"
 CREDIT = (
     "Data: AMI Meeting Corpus (AMI Consortium) and LibriSpeech (Panayotov, Chen, Povey and "
     "Khudanpur), both CC BY 4.0."
+)
+AMI_FLATTERS = (
+    "AMI flatters these figures. Most men's two meetings were on one day, with one microphone and "
+    "the same colleagues, and the men differ in first language. Expect weaker evidence in a case."
 )
 
 

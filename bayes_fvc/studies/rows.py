@@ -17,7 +17,7 @@ from bayes_fvc.evaluation.trials import make_trials, uncut_notes
 from bayes_fvc.provenance import plain
 from bayes_fvc.systems.corpus import Prepared, to_fit
 from bayes_fvc.systems.settings import Settings
-from bayes_fvc.systems.system import System, fit_prepared
+from bayes_fvc.systems.system import System, fit_prepared, with_fits
 from bayes_fvc.systems.trial_table import raw_intervals, trial_dataset
 
 _FIGURES = ("cllr", "cllr_raw", "cllr_min", "cllr_cal", "eer", "error_same", "error_different")
@@ -88,6 +88,16 @@ def run_task(task: Task, system: System | None = None) -> list[Row]:
                 Row(plain(about | empty | {"refusal": str(error), "notes": []}), xr.Dataset())
             )
     return rows
+
+
+def with_each_part(task: Task, fused: System) -> list[tuple[Task, System]]:
+    """Return each part of a fitted fusion as a system of its own, and then the fusion."""
+    parts = [task.prepared.part(number) for number in range(len(fused.own_fits))]
+    alone = [
+        (replace(task, prepared=part), with_fits(part, [fit], task.settings))
+        for part, fit in zip(parts, fused.own_fits, strict=True)
+    ]
+    return [*alone, (task, fused)]
 
 
 def _validate(task: Task, settings: Settings, system: System | None, about: dict[str, Any]) -> Row:

@@ -29,7 +29,7 @@ from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.topic import number_topics
 from bayes_fvc.evaluation.trials import BYTES_A_TRIAL, Corpus, timed_parts
-from bayes_fvc.features.register import kinds_shown_by
+from bayes_fvc.features.register import KINDS, kinds_shown_by
 from bayes_fvc.provenance import digest, without_folders
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores, featureless
@@ -216,8 +216,8 @@ def _features_by_part(
     for feature in named:
         term = feature.split("+")[0]
         having = [number for number, table in read.items() if table.has(term)]
-        kinds = [kind.name for kind in kinds_shown_by("", [term])]
-        suited = [number for number in having if suits(spec.models[number], kinds)]
+        kinds = {kind.name for kind in kinds_shown_by("", [term])}
+        suited = [n for n in having if kinds.intersection(suits(spec.models[n], list(KINDS)))]
         for number in suited or having or list(read)[:1]:  # with none, the first part refuses it
             chosen[number].append(feature)
     return {number: chosen[number] or spec.features[number] for number in read}

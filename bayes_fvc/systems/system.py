@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -180,8 +181,17 @@ def fit_prepared(prepared: Prepared, settings: Settings, population: str | None 
         model.fit(part, settings.seed)
         for model, part in zip(prepared.spec.models, parts, strict=True)
     )
+    return with_fits(prepared, fits, settings, population)
+
+
+def with_fits(
+    prepared: Prepared, fits: Sequence[Fitted], settings: Settings, population: str | None = None
+) -> System:
+    """Make a system of parts that are already fitted to these recordings."""
     about = prepared.describe() | {"population": population, "versions": versions()}
-    return System(prepared.spec, fits, prepared.corpus, prepared.topics, settings, plain(about))
+    return System(
+        prepared.spec, tuple(fits), prepared.corpus, prepared.topics, settings, plain(about)
+    )
 
 
 def load_system(path: str | Path | System, model: ModelLike | None = None) -> System:
@@ -199,7 +209,7 @@ def load_system(path: str | Path | System, model: ModelLike | None = None) -> Sy
     )
     settings = Settings(**about.pop("settings"))
     features = tuple(fit.reference.features for fit in fits)
-    evidence = tuple(about.setdefault("evidence", list(map(evidence_of, models, corpus))))
+    evidence = tuple(about.get("evidence") or map(evidence_of, models, corpus))
     spec = Spec(about["model"], models, features=features, evidence=evidence)
     topics = nodes[0]["reference"].to_dataset().get("topic", np.full(len(corpus[0]), -1))
     return System(spec, fits, corpus, np.asarray(topics), settings, about)
