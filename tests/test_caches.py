@@ -47,7 +47,7 @@ def run(tmp_path):
     def python(code, **variables):
         places = {"HOME": "home", "TMPDIR": "temporary, shared", "PYTHONPATH": "site"}
         variables = {name: tmp_path / place for name, place in places.items()} | variables
-        variables["PATH"] = os.environ["PATH"]
+        variables |= {name: os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH")}
         done = subprocess.run(
             [*command, "-c", code], env=variables, cwd=tmp_path, capture_output=True, text=True
         )
