@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,10 @@ from bayes_fvc.casework.result import Case, output_of
 from bayes_fvc.casework.tidying import WITHHELD
 from bayes_fvc.casework.topic import check_topic, follows_topic
 from bayes_fvc.casework.weighing import validation_for, weigh
-from bayes_fvc.data.columns import MOVEMENT_FEATURES
-from bayes_fvc.data.table import files_among
+from bayes_fvc.data.columns import MOVEMENT_FEATURES, VOWEL
+from bayes_fvc.data.outliers import refuse_bad_cells
+from bayes_fvc.data.selection import clause_column
+from bayes_fvc.data.table import files_among, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.matching import match
 from bayes_fvc.evaluation.stretches import Stretches, in_own_order, stretches_of
@@ -92,10 +95,12 @@ def compare(
         so_far = {"inputs": inputs, "options": options, "system": system.about}
         output_of(so_far, output, overwrite).check()
     check_topic(system, topic, sides)
-    refuse_self_comparison(*sides)
+    refuse_self_comparison(*sides, system.corpus[0])
     if follows_topic(system):
         refuse_quotation(*sides)
     _refuse_unvalidated_mismatch(system, sides)
+    if "outliers" not in system.about:
+        _check_unchecked_system(system, sides)
     if not verbatim:
         _refuse_recognised_speech(sides)
     ordered = [in_own_order(side.parts) for side in sides]
@@ -163,6 +168,20 @@ def _check_scores(system: System, scores: Sequence[float]) -> None:
             f"This system fuses {needed} table(s) of scores, so --score must give this case's "
             f"finite score from each, and it gives {list(scores) or 'none'}."
         )
+
+
+def _check_unchecked_system(system: System, sides: Sequence[Side]) -> None:
+    """Hold a stored system to the rules that `fit` applies, if its file shows no sign of them."""
+    uses_movement = not set(MOVEMENT_FEATURES).isdisjoint(system.about["features"])
+    if uses_movement and any(side.speech for side in sides):
+        raise RefusalError(
+            "This system uses how F0 moves, which lost frames, hum and a telephone shift, so that "
+            "strangers can seem to match. Fit it again, with today's default features."
+        )
+    if VOWEL not in map(clause_column, system.about["where"]):
+        for part in (part for part in system.corpus if part.features):
+            table = replace(read_table(part.to_frame()), source="The system's reference")
+            refuse_bad_cells(table, table.recordings(part.kind, part.features))
 
 
 def _refuse_unvalidated_mismatch(system: System, sides: Sequence[Side]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from bayes_fvc.data.copies import share_rows, shared_passage
 from bayes_fvc.data.ordering import may_be_one_occasion
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
+from bayes_fvc.features.material import medium_of
 from bayes_fvc.features.overlap import shared_speech
 
 # The log10 odds of about 10 ordinary words.
@@ -26,9 +28,9 @@ _MARK_QUOTATIONS = (
 _KNOWN_FEATURES = (*names.COUNT_FEATURES, *names.F0_FEATURES, *names.MODAL_FEATURES)
 
 
-def refuse_self_comparison(known: Side, questioned: Side) -> None:
+def refuse_self_comparison(known: Side, questioned: Side, reference: Recordings) -> None:
     """Refuse speech that stands on both sides, or twice among the known recordings."""
-    for sameness in _samenesses(known, questioned):
+    for sameness in _samenesses(known, questioned, reference):
         raise RefusalError(
             f"The known and the questioned side hold the same speech: {sameness}. A recording is "
             "never compared with itself: give another."
@@ -59,17 +61,23 @@ def refuse_quotation(known: Side, questioned: Side) -> None:
             )
 
 
-def _samenesses(known: Side, questioned: Side) -> Iterator[str]:
-    # Two speakers may share a file, each with a tier or a channel.
-    if len({(side.options.tier, side.options.channel) for side in (known, questioned)}) == 1:
-        for first, second in product(known.inputs, questioned.inputs):
-            if "file" in first and first["sha256"] == second["sha256"]:
-                yield f"the files {first['file']} and {second['file']} are identical"
-        if any(one is other for one, other in product(known.frames, questioned.frames)):
-            yield "they are one table"
-    own, other = known.uncut[0], questioned.uncut[0]
-    if ((own.speaker == other.speaker[0]) & (own.recording == other.recording[0])).any():
-        yield f"both have the recording '{other.recording[0]}' of '{other.speaker[0]}'"
+def _samenesses(known: Side, questioned: Side, reference: Recordings) -> Iterator[str]:
+    # Two speakers may share a transcript or audio file, each with a tier or a channel.
+    is_one_voice = (
+        len({(side.options.tier, side.options.channel) for side in (known, questioned)}) == 1
+    )
+    for first, second in product(known.inputs, questioned.inputs):
+        is_identical = "file" in first and first["sha256"] == second["sha256"]
+        if is_identical and (is_one_voice or not medium_of(first["file"])):
+            yield f"the files {first['file']} and {second['file']} are identical"
+    if any(one is other for one, other in product(known.frames, questioned.frames)):
+        yield "they are one table"
+    own, (name,) = known.uncut[0], questioned.uncut[0].recording
+    # A file's name, or an id that the reference uses too, such as r1, singles out no recording.
+    file_names = {Path(each["file"]).stem for each in questioned.inputs if "file" in each}
+    is_telling = name not in file_names and name not in reference.recording
+    if name in own.recording and (is_telling or own.speaker[0] == questioned.uncut[0].speaker[0]):
+        yield f"both have the recording '{name}' (if these are two, give them different ids)"
     yield from _shared_contents(known, questioned)
 
 

@@ -85,6 +85,8 @@ def read_side(
         table, part = _select(side, system, number, whole), reference[number]
         recordings = table.against(part).recordings(part.kind, part.features, part.covariates)
         side.notes += [*_unknowns(recordings, part, table.source), *table.assumptions(part.kind)]
+        if table.assumptions(part.kind):
+            _refuse_unlike_rows(recordings, part, table.source)
         parts[number] = on_reference_terms(recordings, part, f"the {options.name} side")
         refuse_bad_cells(table, parts[number], part, strict=True)
         cut[number] = parts[number].take_rows(_rows_wanted(recordings, options))
@@ -183,7 +185,7 @@ def _read_parts(
             continue
         own = [table for table, name in tables.items() if name == evidence]
         unnamed = [table for table, name in tables.items() if name not in system.evidence]
-        own += _tables_for(number, reference, unnamed)
+        own += _tables_for(number, system, unnamed)
         if files.giving(evidence):
             own.append(measured(evidence, part.extraction))
         if not own:
@@ -226,6 +228,15 @@ def _unknowns(case: Recordings, reference: Recordings, source: str) -> Iterator[
         )
 
 
+def _refuse_unlike_rows(case: Recordings, reference: Recordings, source: str) -> None:
+    """Take rows to last as long as the default says only if the reference's do too."""
+    if case.unit == reference.unit and (usual := np.median(reference.exposure)) != case.exposure[0]:
+        raise RefusalError(
+            f"{source} has no 'seconds' column, and the reference's rows typically last {usual:g} "
+            "s. Add that column, with each row's net speech."
+        )
+
+
 def _case_table(source: TableLike, side: str, columns: Mapping[str, str] | None) -> Table:
     """Read a table that may name neither speaker nor recording: the speaker is the question."""
     if isinstance(source, Table):
@@ -243,16 +254,19 @@ def _case_table(source: TableLike, side: str, columns: Mapping[str, str] | None)
     return Table.checked(frame, name)
 
 
-def _tables_for(number: int, reference: Corpus, tables: list[Table]) -> list[Table]:
+def _tables_for(number: int, system: System, tables: list[Table]) -> list[Table]:
     def suits(part: Recordings, table: Table) -> bool:
         return any(table.has(term) for feature in part.features for term in feature.split("+"))
 
-    own = [table for table in tables if suits(reference[number], table)]
+    own = [table for table in tables if suits(system.corpus[number], table)]
     rivals = [
-        at for at, part in enumerate(reference) if own and all(suits(part, each) for each in own)
+        at
+        for at, part in enumerate(system.corpus)
+        if own and all(suits(part, each) for each in own)
     ]
-    # Parts that share column names take the tables in order.
-    return [own[rivals.index(number)]] if len(own) == len(rivals) > 1 else own
+    # Parts that had a table each, with the same column names, take the case's in that order.
+    had_own_tables = len({each["sha256"] for each in system.about["inputs"]}) > 1
+    return [own[rivals.index(number)]] if len(own) == len(rivals) > 1 and had_own_tables else own
 
 
 def _rows_wanted(recordings: Recordings, options: SideOptions) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,7 +78,15 @@ def find_copy(
 
 
 def share_rows(first: Recordings, second: Recordings) -> bool:
-    """Say whether two recordings have rows in common, in any order, beyond what chance gives."""
+    """Say whether two recordings have rows in common, in any order, beyond what chance gives.
+
+    A copy may have been rounded, so values are compared to the coarser side's decimals.
+    """
+    decimals = np.minimum(_decimals(first.values), _decimals(second.values))
+    first, second = (
+        replace(each, values=np.column_stack(list(map(np.round, each.values.T, decimals))) + 0.0)
+        for each in (first, second)
+    )
     most = np.minimum(_most_odds(first), _most_odds(second))
     others = {row.tobytes() for row in second.values}
     shared = [row for row in np.unique(first.values, axis=0) if row.tobytes() in others]
@@ -110,6 +119,12 @@ def shared_passage(
         return None
     window_start = max(int(in_window.argmax()) - _WINDOW + 1, 0)
     return " ".join(runs[0][window_start + int(starts[window_start:].argmax())])
+
+
+def _decimals(values: np.ndarray) -> np.ndarray:
+    """Return how many decimals each column was written with, up to 8."""
+    is_exact = [(values.round(decimals) == values).all(axis=0) for decimals in range(8)]
+    return np.argmax([*is_exact, np.ones(values.shape[1], dtype=bool)], axis=0)
 
 
 def _is_telling(rows: np.ndarray, kind: str, most: np.ndarray) -> bool:

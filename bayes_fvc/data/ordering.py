@@ -10,9 +10,19 @@ from bayes_fvc.errors import RefusalError
 _NUMERIC_DATE = r"\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2})"
 _ISO_DATE = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
 _MONTH_NAME = r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_TIME_OF_DAY = (
-    r"(?i)(?:T|,?\s*\bat\s+|,?\s+|^)\d{1,2}[:h]\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?:[ap]\.?m\.?)?"
-    r"\s*(?:Z|UTC|GMT)?(?:[+-]\d{2}:?\d{2})?"
+_MONTH = rf"{_MONTH_NAME}[a-z]*\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+# Whatever stands beside a whole date, such as a time in any spelling, is no part of the day.
+_DATE = re.compile(
+    rf"(?<!\d)(?:\d{{4}}[./-]\d{{1,2}}[./-]\d{{1,2}}|{_NUMERIC_DATE}"
+    rf"|(?:{_DAY}[ -]*(?:of )?{_MONTH}|{_MONTH} *{_DAY}),?[ -]*\d{{4}})(?!\d)",
+    re.IGNORECASE,
+)
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:\d{4,6}|\D.*)?")
+# A spreadsheet's days since 1900, from 1982 to 2064, with the time as a fraction.
+_SERIAL_DAY = re.compile(r"([3-5]\d{4})\.\d+")
+_TIME_OF_DAY = re.compile(
+    r"(?:,?\s*\bat\s+|[,\s_]+|^)\d{1,2}(?:[:h]\d{2}(?::\d{2})?|\s*[ap]\.?m\b).*", re.IGNORECASE
 )
 
 
@@ -34,7 +44,8 @@ def occasion_rank(occasions: pd.Series, source: str) -> np.ndarray:
 def may_be_one_occasion(first: str, second: str) -> bool:
     """Say whether two labels, perhaps from tables that write dates differently, name one day."""
     days = _days(pd.Series([first, second]))
-    if _text_key(days[0]) == _text_key(days[1]):
+    numbers = pd.to_numeric(days, errors="coerce")
+    if _text_key(days[0]) == _text_key(days[1]) or numbers[0] == numbers[1]:
         return True
     is_date = days.str.contains(f"^{_NUMERIC_DATE}|^[0-9]{{4}}[./-]|{_MONTH_NAME}", case=False)
     return bool(is_date.all()) and any(
@@ -48,7 +59,16 @@ def _date(day: str, dayfirst: bool) -> pd.Timestamp:
 
 
 def _days(labels: pd.Series) -> pd.Series:
-    return labels.map(lambda label: re.sub(_TIME_OF_DAY, "", label).strip(" ,")).astype(str)
+    return labels.map(_day).astype(str)
+
+
+def _day(label: str) -> str:
+    if compact := _COMPACT_DATE.fullmatch(label):
+        return "-".join(compact.groups())
+    if serial := _SERIAL_DAY.fullmatch(label):
+        return serial[1]
+    date = _DATE.search(label)
+    return date[0] if date else _TIME_OF_DAY.sub("", label)
 
 
 def _text_key(label: str) -> tuple[str | int, ...]:

@@ -26,6 +26,9 @@ _GROSS = (25.0, 15.0)
 # In a case, where one cell can decide, it may also lie only this many times as far from the rest
 # of its recording as any cell of the reference does.
 _BEYOND_REFERENCE = 2.0
+# The same holds for its distance from what its row predicts, which must also be this many standard
+# deviations. Predicting takes this many recordings for each feature.
+_LEAST_MISFIT, _RECORDINGS_A_FEATURE = 8.0, 4
 # A last row may be a sliver that holds one word, so none counts as under this share of a usual one.
 _SLIVER = 0.1
 # A row may last this many times as long as nearly all others.
@@ -67,8 +70,6 @@ def refuse_bad_cells(
 
     `recordings` are the table's own, and are their own reference if none is given.
     """
-    if names.VOWEL in table.rows:  # single tokens are often wild, which is for a model to bear
-        return
     usual = recordings if reference is None else reference
 
     def refuse_worst(excess: np.ndarray, problem: str) -> None:
@@ -86,6 +87,9 @@ def refuse_bad_cells(
             )
 
     refuse_worst(2.0 * _is_impossible(recordings, usual), "is impossible")
+    # Single tokens are often wild, which is for a model to bear. In a case one could still decide.
+    if names.VOWEL in table.rows and not (strict or set(names.ORDER_COLUMNS) & set(table.rows)):
+        return
     _refuse_long_rows(table, recordings, usual)
     scales: tuple[_Scaling, ...] = (np.asarray, Scale.of(usual))
     for scale, limit in zip(scales, _GROSS, strict=True):
@@ -99,6 +103,8 @@ def refuse_bad_cells(
             # Of two rows that disagree, the one further from the column is to blame.
             excess = np.where((from_recording > most) & (most > 0), 1 + distance, 0)
             refuse_worst(excess, "is far more unlike the rest of its recording than any there")
+    if strict and usual.kind == "measurements":
+        refuse_worst(_misfit(recordings, usual), "does not fit the rest of its row")
 
 
 def outlying_recordings(recordings: Recordings) -> Iterator[Outlier]:
@@ -140,6 +146,26 @@ def _is_impossible(recordings: Recordings, usual: Recordings) -> np.ndarray:
     in_hertz &= (median > _USUAL_HERTZ[0]) & (median < _USUAL_HERTZ[1])
     no_voice = in_hertz & ((values < _POSSIBLE_HERTZ[0]) | (values > _POSSIBLE_HERTZ[1]))
     return no_voice | (np.isin(recordings.features, names.NEVER_NEGATIVE) & (values < 0))
+
+
+def _misfit(recordings: Recordings, usual: Recordings) -> np.ndarray:
+    """Return each cell's distance from what the rest of its row predicts, as a share of its limit.
+
+    A recording of one or two rows has nothing else to show a slip by.
+    """
+    scale = Scale.of(usual)
+    rows, size = scale(usual.values), len(usual.features)
+    if size < 2 or len(usual) < _RECORDINGS_A_FEATURE * size:
+        return np.zeros(recordings.values.shape)
+    centre, spread = rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), np.inf)
+    standard = (rows - centre) / spread
+    precision = np.linalg.inv(standard.T @ standard / len(rows) + 1e-6 * np.eye(size))
+    most = _BEYOND_REFERENCE * np.abs(standard @ precision).max(axis=0)
+    most = np.maximum(most, _LEAST_MISFIT * np.sqrt(np.diag(precision)))
+    own = (scale(recordings.values) - centre) / spread
+    misfits = np.abs(own @ precision) > most
+    # Of the cells that disagree, the one further from its column is to blame.
+    return misfits * (1 + np.abs(own))
 
 
 def _is_isolated(recordings: Recordings, usual: Recordings) -> np.ndarray:

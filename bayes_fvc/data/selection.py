@@ -85,18 +85,15 @@ def is_about_ids(clause: str) -> bool:
 
 
 def cuts_recordings(table: Table, clause: str) -> bool:
-    """Say whether a clause keeps some of a recording's rows, and not others."""
-    meets = _by_recording(table, _meets(table, *_parse(clause)))
-    return bool((meets.any() & ~meets.all()).any())
+    """Say whether one recording has rows that meet a clause, and rows that say they do not."""
+    meets, contradicts = (_by_recording(table, each).any() for each in judge_rows(table, clause))
+    return bool((meets & contradicts).any())
 
 
-def failing_rows(table: Table, clause: str) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the rows that do not meet a clause, and those whose whole recording says it does not."""
-    name = clause_column(clause)
-    fails = ~_meets(table, *_parse(clause))
-    is_stated = (table.column(name).astype(str).fillna("").str.strip() != "").to_numpy()
-    none_meets = _by_recording(table, fails).transform("all")
-    return fails, (none_meets & _by_recording(table, is_stated).transform("any")).to_numpy()
+def judge_rows(table: Table, clause: str) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the rows that meet a clause, and those that contradict it. A blank does neither."""
+    meets, cells = _meets(table, *_parse(clause)), table.column(clause_column(clause))
+    return meets, ~meets & (cells.astype(str).fillna("").str.strip() != "").to_numpy()
 
 
 def _by_recording(table: Table, marks: np.ndarray) -> SeriesGroupBy:

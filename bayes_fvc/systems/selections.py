@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from bayes_fvc.data import columns as names
-from bayes_fvc.data.selection import clause_column, cuts_recordings, failing_rows, is_about_ids
+from bayes_fvc.data.selection import clause_column, cuts_recordings, is_about_ids, judge_rows
 from bayes_fvc.data.table import Table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.systems.system import System
@@ -21,7 +19,7 @@ class Selected:
     notes: list[str] = field(default_factory=list)
     # The clauses that the table's own columns could be tested against.
     tested: list[str] = field(default_factory=list)
-    # For each clause that whole recordings contradict, a sentence about the first.
+    # For each clause that recordings contradict, a sentence about the first.
     outside: list[str] = field(default_factory=list)
 
 
@@ -31,7 +29,8 @@ def select_like(system: System, part: int, table: Table) -> Selected:
     A clause that keeps some of a recording's rows, such as `vowel=FLEECE`, selects rows. Any
     other, such as `sex=M`, describes the population. Those on ids only shaped the reference.
     """
-    selected, stored = Selected(table), system.about.get("row_selections", {}).get(str(part), ())
+    selected, by_part = Selected(table), system.about.get("row_selections")
+    stored = (by_part or {}).get(str(part), ())
     for clause in system.about["where"]:
         name, rows = clause_column(clause), selected.table.rows
         if is_about_ids(clause) or (name not in rows and clause not in stored):
@@ -41,8 +40,10 @@ def select_like(system: System, part: int, table: Table) -> Selected:
                 f"The system uses only rows with {clause}, and {table.source} has no column "
                 f"'{name}' to choose its rows by. Add it."
             )
-        fails, contradicts = failing_rows(selected.table, clause)
-        if clause in stored or cuts_recordings(selected.table, clause):
+        meets, contradicts = judge_rows(selected.table, clause)
+        fails = ~meets
+        # A system file need not say which clauses select rows. Then only this table can show it.
+        if clause in stored or (by_part is None and cuts_recordings(selected.table, clause)):
             if fails.all():
                 raise RefusalError(
                     f"The system uses only rows with {clause}, and {table.source} has none."
@@ -58,6 +59,6 @@ def select_like(system: System, part: int, table: Table) -> Selected:
                 f"and the reference has only {clause}."
                 for _, row in rows[contradicts].head(1).iterrows()
             ]
-        if not np.all(fails & ~contradicts):
+        if meets.any():
             selected.tested.append(clause)
     return selected

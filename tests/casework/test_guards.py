@@ -1,5 +1,7 @@
 """The guards' false alarms, their effect on the validation, and what they catch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +195,54 @@ def test_the_report_shows_both_descriptions_of_the_population(plain_counts, tmp_
     fvc.compare(plain_counts, KNOWN, QUESTIONED, population="Men of Leeds", output=tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "Men of Leeds" in page and "Simulated speakers" in page
+
+
+def test_two_models_on_one_table_both_get_every_recording():
+    system = fvc.fit(f0(), "mvkd+two-level-normal")
+    known = [voiced(118, recording="a"), voiced(126, seed=2, recording="b")]
+    cases = [fvc.compare(system, each, voiced(120, seed=1)) for each in (known, known[::-1])]
+    assert cases[0].log10_lr == cases[1].log10_lr
+    assert [side["used"] for side in cases[0].summary["match"]] == [80, 80, 40, 40]
+
+
+def test_a_cell_is_judged_by_its_row_where_a_recording_has_only_one():
+    def with_median(rows):
+        noise = np.random.default_rng(len(rows)).normal(1, 0.02, len(rows))
+        return rows.assign(median=rows["mean"] * noise, vowel="FLEECE")
+
+    system, one = fvc.fit(with_median(f0()), "mvkd"), with_median(voiced(110, rows=1, seed=1))
+    assert fvc.compare(system, with_median(voiced(110)), one).log10_lr > 0
+    with refused("row 1, column 'mean': 159.*does not fit the rest of its row"):
+        fvc.compare(system, with_median(voiced(110)), one.eval("mean = 1.5 * mean"))
+
+
+def test_halves_and_rounded_copies_of_one_recording_are_refused(plain_f0):
+    whole = voiced(115, rows=8, recording="exhibit 4")
+    with refused("both have the recording 'exhibit 4'"):
+        fvc.compare(plain_f0, whole[:4].assign(speaker="suspect"), whole[4:])
+    with refused("rows in common"):
+        fvc.compare(plain_f0, whole, whole.round(2).assign(recording="call"))
+
+
+def test_an_empty_cell_does_not_make_a_population_a_selection_of_rows(plain_f0):
+    system = fvc.fit(f0().assign(sex=[""] + ["M"] * 239), "two-level-normal", where="sex=M")
+    known, questioned = voiced(120), voiced(125, seed=1)
+    case = fvc.compare(system, known.assign(sex=["M", "", "", ""]), questioned)
+    assert [side["used"] for side in case.summary["match"]] == [40, 40]
+    with refused("has sex=F"):
+        fvc.compare(system, known.assign(sex=["M", "F", "F", "F"]), questioned)
+
+
+def test_counts_without_seconds_are_minutes_only_if_the_references_are():
+    system = fvc.fit(counts(seconds=30.0), "poisson-gamma")
+    with refused("no 'seconds' column, and the reference's rows typically last 30 s"):
+        fvc.compare(system, said([2, 1], [3, 2], 30), said([2], [3]).drop(columns="seconds"))
+
+
+def test_a_stored_reference_that_was_never_checked_is_checked_for_a_case(plain_f0):
+    values = plain_f0.corpus[0].values.copy()
+    values[16, 0] *= 10
+    about = {key: value for key, value in plain_f0.about.items() if key != "outliers"}
+    system = replace(plain_f0, corpus=(replace(plain_f0.corpus[0], values=values),), about=about)
+    with refused("The system's reference, row 17, column 'mean'"):
+        fvc.compare(system, voiced(120), voiced(125, seed=1))
