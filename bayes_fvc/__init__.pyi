@@ -20,6 +20,7 @@ from .features.counts import extract_counts as extract_counts
 from .features.everything import extract_all as extract_all
 from .features.f0 import extract_f0 as extract_f0
 from .features.timing import extract_timing as extract_timing
+from .features.vocabulary import extract_vocabulary as extract_vocabulary
 from .hierarchical.counts import CountModel as CountModel
 from .hierarchical.counts import MarginalCountModel as MarginalCountModel
 from .hierarchical.ltf0 import HierarchicalLtf0 as HierarchicalLtf0
@@ -27,6 +28,7 @@ from .hierarchical.measurements import MeasurementModel as MeasurementModel
 from .hierarchical.multinomial import HierarchicalMultinomial as HierarchicalMultinomial
 from .hierarchical.poisson import HierarchicalPoisson as HierarchicalPoisson
 from .hierarchical.timing import HierarchicalTiming as HierarchicalTiming
+from .hierarchical.vocabulary import HierarchicalVocabulary as HierarchicalVocabulary
 from .integration.normal import Levels as Levels
 from .integration.priors import Prior as Prior
 from .parallel import workers as workers

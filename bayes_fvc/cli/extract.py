@@ -39,6 +39,13 @@ def add_parser(subparsers: Any) -> None:
         "TextGrid, ELAN, CHAT, WebVTT, SRT, Whisper JSON or text files, word tables, or folders",
     )
     _add_count_options(counts.add_argument_group("counting"))
+    vocabulary = _add_kind(
+        kinds,
+        "vocabulary",
+        "Count function words and pairs of them per period of one speaker's net speech.",
+        "transcripts with or without times, word tables, or folders",
+    )
+    _add_vocabulary_options(vocabulary.add_argument_group("counting"))
     timing = _add_kind(
         kinds,
         "timing",
@@ -59,7 +66,12 @@ def run(args: argparse.Namespace) -> int:
     """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
     inputs = filter(None, [*args.files, args.manifest, args.like])
     output = outputs.extracted_table(args.output, args.kind, args.overwrite).check(inputs)
-    extractors = {"counts": _extract_counts, "timing": _extract_timing, "f0": _extract_f0}
+    extractors = {
+        "counts": _extract_counts,
+        "vocabulary": _extract_vocabulary,
+        "timing": _extract_timing,
+        "f0": _extract_f0,
+    }
     result = extractors[args.kind](args)
     if result.table.empty:
         result.complete_table()
@@ -138,19 +150,34 @@ def _add_whose(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_period_options(group: Any) -> None:
+def _add_period_options(group: Any, seconds: int = 10) -> None:
     add = group.add_argument
-    add("--period-seconds", type=float, metavar="S", help="net speech in a period (default: 10)")
+    add(
+        "--period-seconds",
+        type=float,
+        metavar="S",
+        help=f"net speech in a period (default: {seconds})",
+    )
     add("--max-pause", type=float, metavar="S", help="longest pause in net speech (default: 0.5)")
     add("--lexicon", metavar="FILE.toml", help="spellings to count, in place of the English ones")
     add("--count-as", action="append", metavar="WORD=FEATURE", help="a spelling, such as ah=uh")
 
 
-def _add_count_options(group: Any) -> None:
-    _add_period_options(group)
+def _add_exposure_options(group: Any, seconds: int, words: int) -> None:
+    _add_period_options(group, seconds)
     add = group.add_argument
     add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
-    add("--period-words", type=int, metavar="N", help="the same in words (default: 30)")
+    add("--period-words", type=int, metavar="N", help=f"a period in words (default: {words})")
+
+
+def _add_vocabulary_options(group: Any) -> None:
+    _add_exposure_options(group, 30, 90)
+    group.add_argument("--word-list", metavar="FILE.toml", help="in place of the English one")
+
+
+def _add_count_options(group: Any) -> None:
+    _add_exposure_options(group, 10, 30)
+    add = group.add_argument
     add("--coded-tier", metavar="NAME", help="count each label on this tier")
     add("--labels", metavar="A,B", help="the labels to count there (default: all that occur)")
 
@@ -192,6 +219,17 @@ def _period_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def _extract_timing(args: argparse.Namespace) -> Extraction:
     return fvc.extract_timing(args.files, **_shared_options(args), **_period_options(args))
+
+
+def _extract_vocabulary(args: argparse.Namespace) -> Extraction:
+    return fvc.extract_vocabulary(
+        args.files,
+        **_shared_options(args),
+        **_period_options(args),
+        exposure=args.exposure,
+        period_words=args.period_words,
+        word_list=args.word_list,
+    )
 
 
 def _extract_counts(args: argparse.Namespace) -> Extraction:

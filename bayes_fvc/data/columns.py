@@ -1,5 +1,7 @@
 """The column names that mean something to the package."""
 
+from collections.abc import Iterable
+
 SPEAKER, RECORDING, CONDITION, OCCASION = "speaker", "recording", "condition", "occasion"
 ORDER_COLUMNS = ("period", "replicate")
 SECONDS, TOPIC = "seconds", "topic"
@@ -30,6 +32,9 @@ COUNT_FEATURES = (
 FILLED_PAUSES, STUMBLES = ("um", "uh"), ("repetition", "partial")
 # This count includes the other features' tokens, and is often steadier than a Poisson count.
 SPEECH_RATE = "words"
+# A table of vocabulary has the fluent words, which its rates are set against, the four columns of
+# disfluencies, and a column with this prefix for each word or pair.
+N_WORDS, ITEM_PREFIX = "n_words", "w_"
 # Statistics of F0 in hertz.
 F0_FEATURES = ("mean", "mode", "median", "sd", "iqr", "skew", "kurtosis", "modal_density")
 # How F0 moves. Lost frames, hum and a telephone band change these, so they are no default.
@@ -60,3 +65,16 @@ LOG_SCALE_FEATURES = (
 )
 # Measurements of either sign that have long tails.
 LONG_TAILED_FEATURES = ("skew",)
+
+
+def vocabulary_features(columns: Iterable[str]) -> tuple[str, ...]:
+    """Return the features of a table of vocabulary, and none for any other table."""
+    given, bare = tuple(columns), (*FILLED_PAUSES, *STUMBLES)
+    if N_WORDS not in given or not any(name.startswith(ITEM_PREFIX) for name in given):
+        return ()
+    return (N_WORDS, *(name for name in given if name in bare or name.startswith(ITEM_PREFIX)))
+
+
+def is_vocabulary(columns: Iterable[str]) -> bool:
+    """Say whether these columns or features are those of a table of vocabulary."""
+    return bool(vocabulary_features(columns))

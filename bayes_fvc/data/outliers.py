@@ -70,6 +70,8 @@ def refuse_bad_cells(
 
     `recordings` are the table's own, and are their own reference if none is given.
     """
+    if names.is_vocabulary(recordings.features):  # rare words come in bursts
+        return
     usual = recordings if reference is None else reference
 
     def refuse_worst(excess: np.ndarray, problem: str) -> None:
@@ -110,6 +112,8 @@ def refuse_bad_cells(
 def outlying_recordings(recordings: Recordings) -> Iterator[Outlier]:
     """Yield the recordings that disagree with their speaker's others. Each speaker keeps one."""
     if not recordings.features or len(recordings) == len(recordings.speakers):
+        return
+    if names.is_vocabulary(recordings.features):
         return
     levels = pd.DataFrame(Scale.of(recordings).levels(recordings)).groupby(recordings.condition)
     centred = (levels.obj - levels.transform("median")).to_numpy()

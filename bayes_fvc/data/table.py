@@ -65,7 +65,7 @@ class Table:
         """Return the columns with known feature names. No other is evidence unless named."""
         known: tuple[str, ...] = names.F0_FEATURES
         if kind == "counts":
-            known = names.COUNT_FEATURES
+            known = names.vocabulary_features(self.rows) or names.COUNT_FEATURES
             if names.EXPOSURE_WORDS in self.rows:
                 known = tuple(name for name in known if name != names.SPEECH_RATE)
         elif set(names.RECOMMENDED_F0_FEATURES) <= set(self.rows):

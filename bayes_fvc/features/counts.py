@@ -130,7 +130,7 @@ def _count(
             measured.append((speech.source, count_periods(speech, settings, spellings)))
         except RefusalError as error:
             work.failed.append(Failure(str(speech.source.path), str(error)))
-    measured, by_words = _with_one_exposure(measured, work)
+    measured, by_words = with_one_exposure(measured, work)
     _keep_pauses_only_if_all_have_them(measured, work)
     settings = replace(settings, by_words=by_words, labels=_add_labels(measured, settings, work))
     work.notes += summarise([(source, own.amounts) for source, own in measured], _NOTES)
@@ -154,7 +154,8 @@ def _refuse_what_v1_misread(spoken: list[SpokenWords]) -> None:
         )
 
 
-def _with_one_exposure(measured: _Measured, work: Plan) -> tuple[_Measured, bool]:
+def with_one_exposure(measured: _Measured, work: Plan) -> tuple[_Measured, bool]:
+    """Fail the untimed recordings unless all are, and say whether the exposure is words."""
     timed = [(source, own) for source, own in measured if EXPOSURE_WORDS not in own.rows]
     if measured and not timed:
         work.notes.append(f"The exposure is words, not seconds (column '{EXPOSURE_WORDS}').")

@@ -28,18 +28,14 @@ V1 = "counts v1"
 
 
 @dataclass(frozen=True)
-class CountSettings(ExtractionSettings):
-    """How transcripts are counted. `by_words` is None until the files have decided it."""
-
-    label = "counts v2"
+class PeriodSettings(ExtractionSettings):
+    """How transcripts are cut into periods. `by_words` is None until the files have decided it."""
 
     by_words: bool | None = None
     period_seconds: float = 10.0
     period_words: int = 30
     max_pause: float = 0.5
     lexicon: dict[str, Any] | None = None  # `Lexicon.rules`; None for English
-    coded_tier: str | None = None
-    labels: list[str] | None = None
 
     def __post_init__(self) -> None:
         check_range("--period-seconds", self.period_seconds, 1, 1e6)
@@ -50,6 +46,16 @@ class CountSettings(ExtractionSettings):
         unused = ("period_seconds", "max_pause") if self.by_words else ("period_words",)
         settings = super().in_force().items()
         return {name: value for name, value in settings if value is not None and name not in unused}
+
+
+@dataclass(frozen=True)
+class CountSettings(PeriodSettings):
+    """How disfluencies are counted."""
+
+    label = "counts v2"
+
+    coded_tier: str | None = None
+    labels: list[str] | None = None
 
     @classmethod
     def from_text(cls, text: str) -> Self:
@@ -71,40 +77,60 @@ class Counted:
     amounts: dict[str, float] = field(default_factory=dict)
 
 
+class Periods:
+    """A speaker's speech in periods of net seconds or of words, which positions are given in."""
+
+    def __init__(self, speech: SpokenWords, settings: PeriodSettings) -> None:
+        has_times = speech.spans().seconds > 0
+        self.by_words = not has_times if settings.by_words is None else settings.by_words
+        # Where each segment starts and ends, and how many of the seconds are estimated.
+        if self.by_words:
+            self.last = np.cumsum(speech.n_words).astype(float)
+            self.first, self.estimated = self.last - speech.n_words, 0.0
+        else:
+            self.first, self.last, self.estimated = net_times(speech, settings.max_pause)
+        self.positions = speech.spread(self.first, self.last, 0.5)  # of each word
+        self._period = settings.period_words if self.by_words else settings.period_seconds
+        self._lengths = period_lengths(float(self.last.max()), self._period)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def of(self, positions: np.ndarray) -> np.ndarray:
+        """Return the period of each position, from 0."""
+        return np.minimum(positions // self._period, len(self) - 1).astype(int)
+
+    def count(self, positions: np.ndarray) -> np.ndarray:
+        """Return how many of the positions fall in each period."""
+        return np.bincount(self.of(positions), minlength=len(self))
+
+    def rows(self) -> dict[str, np.ndarray]:
+        """Return the columns that number the periods and give their lengths."""
+        rows = {"period": np.arange(len(self)) + 1}
+        if self.by_words:
+            return rows | {EXPOSURE_WORDS: self._lengths.astype(int)}
+        return rows | {SECONDS: self._lengths.round(6)}
+
+
 def count_periods(speech: SpokenWords, settings: CountSettings, lexicon: Lexicon) -> Counted:
     """Count one speaker's features in each period."""
-    has_times = speech.spans().seconds > 0
-    by_words = not has_times if settings.by_words is None else settings.by_words
-    if by_words:
-        last = np.cumsum(speech.n_words).astype(float)
-        first, estimated = last - speech.n_words, 0.0
-    else:
-        first, last, estimated = net_times(speech, settings.max_pause)
-    period = settings.period_words if by_words else settings.period_seconds
-    lengths = period_lengths(float(last.max()), period)
-
-    def per_period(positions: np.ndarray) -> np.ndarray:
-        index = np.minimum(positions // period, len(lengths) - 1).astype(int)
-        return np.bincount(index, minlength=len(lengths))
-
+    periods = Periods(speech, settings)
     found, look_alikes = _find_features(speech, lexicon)
     fillers = {spelling for name in FILLERS for spelling in lexicon.features.get(name, ())}
     bracketed = sum(times for tag, times in speech.mark_up.items() if label_name(tag) in fillers)
-    positions = speech.spread(first, last, 0.5)
-    rows = {"period": np.arange(len(lengths)) + 1}
-    rows |= {EXPOSURE_WORDS: lengths.astype(int)} if by_words else {SECONDS: lengths.round(6)}
-    rows |= {name: per_period(positions[places]) for name, places in found.items()}
-    if not by_words:
-        rows["words"] = per_period(positions)
+    rows = periods.rows()
+    rows |= {name: periods.count(periods.positions[places]) for name, places in found.items()}
+    if not periods.by_words:
+        rows["words"] = periods.count(periods.positions)
     if speech.word_timed:
         is_pause = speech.same_turn & (speech.gaps >= _SHORTEST_SILENT_PAUSE - TIME_TOLERANCE)
-        rows[SILENT_PAUSE] = per_period(first[1:][is_pause])
-    amounts = {"estimated": estimated, "unnamed": speech.n_unnamed, "bracketed": bracketed}
-    if not by_words:
+        rows[SILENT_PAUSE] = periods.count(periods.first[1:][is_pause])
+    amounts = {"estimated": periods.estimated, "unnamed": speech.n_unnamed, "bracketed": bracketed}
+    if not periods.by_words:
         spoken = speech.marked.shared_seconds(speech.spans(settings.max_pause))
         amounts["wordless"] = speech.marked.seconds - spoken
-    labels = _coded_positions(speech.coded, speech, first, last) if speech.coded else {}
-    coded_rows = {label: per_period(places) for label, places in labels.items()}
+    labels = _coded_positions(speech.coded, speech, periods) if speech.coded else {}
+    coded_rows = {label: periods.count(places) for label, places in labels.items()}
     return Counted(rows, coded_rows, look_alikes, amounts)
 
 
@@ -168,9 +194,7 @@ def _find_features(
     return found, look_alikes
 
 
-def _coded_positions(
-    coded: Tier, speech: SpokenWords, first: np.ndarray, last: np.ndarray
-) -> dict[str, np.ndarray]:
+def _coded_positions(coded: Tier, speech: SpokenWords, periods: Periods) -> dict[str, np.ndarray]:
     """Place each label in the speech. One that falls in a silence goes with the nearby words."""
     times = defaultdict(list)
     for start, end, text, _ in coded.segments:
@@ -182,5 +206,5 @@ def _coded_positions(
             "speech. Give times to both tiers."
         )
     clock = np.sort(np.concatenate([speech.start[speech.timed], speech.end[speech.timed]]))
-    position = np.sort(np.concatenate([first[speech.timed], last[speech.timed]]))
+    position = np.sort(np.concatenate([periods.first[speech.timed], periods.last[speech.timed]]))
     return {label: np.interp(own, clock, position) for label, own in times.items()}

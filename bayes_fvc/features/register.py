@@ -10,6 +10,7 @@ from bayes_fvc.features.counts import measure_counts
 from bayes_fvc.features.f0 import extract_f0
 from bayes_fvc.features.material import Material, Medium
 from bayes_fvc.features.timing import measure_timing
+from bayes_fvc.features.vocabulary import measure_vocabulary
 
 type Evidence = str | Sequence[str] | None
 
@@ -50,6 +51,13 @@ KINDS = {
             measure=lambda material, like: measure_counts(*material.words(), like=like),
             models=("hierarchical-poisson", "hierarchical-multinomial", "poisson-gamma"),
             columns=names.COUNT_FEATURES,
+        ),
+        EvidenceKind(
+            name="vocabulary",
+            needs=(Medium.TRANSCRIPT,),
+            measure=lambda material, like: measure_vocabulary(*material.words(), like=like),
+            models=("hierarchical-vocabulary",),
+            columns=(names.N_WORDS,),
         ),
         EvidenceKind(
             name="timing",

@@ -21,6 +21,7 @@ from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
 from bayes_fvc.hierarchical.timing import HierarchicalTiming
+from bayes_fvc.hierarchical.vocabulary import HierarchicalVocabulary
 from bayes_fvc.inference import general
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.external import ExternalScores
@@ -37,6 +38,7 @@ BUILT_IN: dict[str, type[Model]] = {
         HierarchicalMultinomial,
         HierarchicalLtf0,
         HierarchicalTiming,
+        HierarchicalVocabulary,
         ExternalScores,
     )
 }

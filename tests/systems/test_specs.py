@@ -1,7 +1,7 @@
 """Models by name and by file, and a user's own model through every step."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np

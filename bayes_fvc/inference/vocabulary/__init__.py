@@ -1,0 +1,1 @@
+"""The fit of `hierarchical-vocabulary`, which needs quadrature and no sampling."""
