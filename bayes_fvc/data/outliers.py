@@ -101,7 +101,7 @@ def refuse_bad_cells(
             _is_isolated(recordings, usual) * distance / limit, "is grossly unlike the other values"
         )
         if strict and usual.n_rows.max() > 1:
-            most = _BEYOND_REFERENCE * _distances(usual, usual, scale)[1].max(axis=0)
+            most = _beyond(usual) * _distances(usual, usual, scale)[1].max(axis=0)
             # Of two rows that disagree, the one further from the column is to blame.
             excess = np.where((from_recording > most) & (most > 0), 1 + distance, 0)
             refuse_worst(excess, "is far more unlike the rest of its recording than any there")
@@ -152,6 +152,11 @@ def _is_impossible(recordings: Recordings, usual: Recordings) -> np.ndarray:
     return no_voice | (np.isin(recordings.features, names.NEVER_NEGATIVE) & (values < 0))
 
 
+def _beyond(usual: Recordings) -> float:
+    """Return the factor past the reference's extreme, which few speakers understate."""
+    return _BEYOND_REFERENCE * (1 + 10 / len(usual.speakers))
+
+
 def _misfit(recordings: Recordings, usual: Recordings) -> np.ndarray:
     """Return each cell's distance from what the rest of its row predicts, as a share of its limit.
 
@@ -164,7 +169,7 @@ def _misfit(recordings: Recordings, usual: Recordings) -> np.ndarray:
     centre, spread = rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), np.inf)
     standard = (rows - centre) / spread
     precision = np.linalg.inv(standard.T @ standard / len(rows) + 1e-6 * np.eye(size))
-    most = _BEYOND_REFERENCE * np.abs(standard @ precision).max(axis=0)
+    most = _beyond(usual) * np.abs(standard @ precision).max(axis=0)
     most = np.maximum(most, _LEAST_MISFIT * np.sqrt(np.diag(precision)))
     own = (scale(recordings.values) - centre) / spread
     misfits = np.abs(own @ precision) > most
