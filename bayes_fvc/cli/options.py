@@ -9,7 +9,8 @@ from bayes_fvc.errors import RefusalError
 
 MODEL_HELP = (
     "poisson-gamma, mvkd, two-level-normal, hierarchical-poisson, hierarchical-multinomial, "
-    "hierarchical-ltf0, NAME:option=value, a .toml or .py file, or A+B to fuse "
+    "hierarchical-ltf0, NAME:option=value (such as draws=2000,chains=6), a .toml or .py file, "
+    "or A+B to fuse "
     "(default: the recommended one for each kind of evidence)"
 )
 # These say how a command runs. Every other option is named as its function's argument is.

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from bayes_fvc import inference
 from bayes_fvc.data.model_data import ModelData, variable_name
 from bayes_fvc.hierarchical.counts import CountModel
 from bayes_fvc.integration.arrays import Array
@@ -59,13 +60,21 @@ def expected_counts(
     if levels.condition_effects:
         rate *= pt.exp(pt.atleast_2d(theta.condition_effect).T[data.condition_of_recording])
     if levels.recording_level:
-        shape = gamma_shape(theta.recording_cv)
-        rate *= pm.Gamma("recording_factor", shape, shape, dims=("recording", dim))
+        rate *= multiplier(
+            "recording_multiplier", gamma_shape(theta.recording_cv), ("recording", dim)
+        )
     rate = rate[data.recording_of_row]
     if levels.period_level:
-        shape = gamma_shape(theta.period_cv) * minutes
-        rate *= pm.Gamma("period_factor", shape, shape, dims=("row", dim))
+        rate *= multiplier(
+            "period_multiplier", gamma_shape(theta.period_cv) * minutes, ("row", dim)
+        )
     return rate * minutes
+
+
+def multiplier(name: str, shape: Array, dims: tuple[str, str]) -> Array:
+    """Declare Gamma values with mean 1."""
+    no_funnel = inference.centring.StandardLog()
+    return pm.Gamma(name, shape, shape, dims=dims, default_transform=no_funnel)
 
 
 def observe(data: ModelData, feature: str, expected: Array) -> None:

@@ -7,6 +7,7 @@ import json
 import numpy as np
 import xarray as xr
 
+from bayes_fvc.data.model_data import observed_dataset
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.inference.declared import DeclaredModel
 from bayes_fvc.inference.draws import SAMPLE, Constants, Draws, FactorFit, Refit
@@ -48,6 +49,7 @@ def to_tree(fit: FittedPopulation) -> xr.DataTree:
         "sample_stats": xr.Dataset(stats, sample | factors),
         "log_likelihood": xr.Dataset({"reference": log_likelihood}, sample | speakers),
         "log_prior": xr.Dataset({"parameters": densities["log_prior"].sum("factor")}, sample),
+        "observed_data": observed_dataset(fit.reference, fit.reference.values),
         "factors": xr.Dataset(densities, speakers | factors, {"json": json.dumps(notes)}),
         "constants": xr.Dataset(
             {

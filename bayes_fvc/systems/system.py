@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_fvc.data.model_data import observed_dataset
 from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -77,9 +76,8 @@ class System:
         of that many corpora of new speakers. True asks for 200.
         """
         trees, rng = [fit.to_tree() for fit in self.own_fits], np.random.default_rng(seed)
-        for tree, part, fit in zip(trees, self.corpus, self.own_fits, strict=True):
+        for tree, part in zip(trees, self.corpus, strict=True):
             tree["reference"] = part.to_dataset()
-            tree["observed_data"] = observed_dataset(fit.reference, fit.reference.values)
         trees[0]["reference/topic"] = xr.DataArray(self.topics, dims="recording_index")
         if predictive:
             corpora = _PREDICTIVE_CORPORA if predictive is True else predictive

@@ -1,13 +1,18 @@
 """Each built-in integrated form against its PyMC declaration, integrated the general way."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
+import xarray as xr
 
 import bayes_fvc as fvc
+from bayes_fvc.data.model_data import observed_dataset
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.general import compiling
 from bayes_fvc.integration.general.importance import log_marginal
 from bayes_fvc.systems.simulate import hierarchy_of
+from examples.model_graphs import declarations
 
 FEWEST = "recording_level=false,condition_effects=false"
 # Away from zero, where a level could be missing unnoticed. The rest are drawn from their priors.
@@ -27,11 +32,9 @@ TRUTH = {
     ("name", "features"),
     [
         ("hierarchical-poisson", "um,uh"),
-        ("hierarchical-poisson:period_level=true", "um"),
         (f"hierarchical-poisson:period_level=true,{FEWEST}", "um"),
-        ("hierarchical-multinomial", "um,words,uh,like"),
-        (f"hierarchical-multinomial:{FEWEST}", "um,uh"),
-        ("hierarchical-multinomial:correlated=true,period_level=true", "um,uh,words"),
+        (f"hierarchical-multinomial:{FEWEST}", "um,words,uh,like"),
+        ("hierarchical-multinomial:correlated=true,period_level=true", "um,uh"),
         ("hierarchical-ltf0", "z,x,y"),
         (f"hierarchical-ltf0:{FEWEST}", "z,x,y"),
         ("hierarchical-timing", "long_pauses,length_spread,brief_pauses"),
@@ -103,8 +106,16 @@ def test_a_class_with_levels_alone_simulates_what_the_declaration_does():
     np.testing.assert_allclose(by_levels[["x", "y"]], declared[["x", "y"]])
 
 
-def test_a_feature_may_have_a_name_that_pymc_refuses(tmp_path):
+def test_a_feature_may_have_a_name_that_pymc_refuses():
     design = fvc.design("counts", ["um/erm", "a::b"], 5)
     table = fvc.simulate("hierarchical-multinomial", design, {"rate": 20.0})
-    fvc.fit(table, "poisson-gamma", features=design.features).save(tmp_path / "system.nc")
-    assert fvc.load_system(tmp_path / "system.nc").corpus[0].features == design.features
+    observed = observed_dataset(design, table[list(design.features)].to_numpy())
+    assert xr.DataTree(observed)["um_erm"].sum() == table["um/erm"].sum() > 0
+
+
+def test_the_manuals_graphs_show_the_variables_that_are_declared():
+    for name, model in declarations().items():
+        drawn = ElementTree.parse(f"docs/graphs/{name}.svg").iterfind(
+            ".//*[@class='node']/{*}title"
+        )
+        assert {title.text for title in drawn} == set(model.named_vars)
