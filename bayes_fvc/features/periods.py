@@ -136,7 +136,7 @@ def count_periods(speech: SpokenWords, settings: CountSettings, lexicon: Lexicon
 
 def untimed_message(source: Source) -> str:
     """Return why a transcript without times cannot join timed ones."""
-    where = f"Recording '{source.part}' of {source.path}" if source.part else source.path
+    where = f"Recording '{source.entry}' of {source.path}" if source.entry else source.path
     return (
         f"{where} has no times for a quarter or more of its words, so its counts cannot be set "
         "against seconds. Add the times, or extract every transcript with --exposure words."

@@ -28,13 +28,13 @@ class Source:
     # For F0, the transcript that says when the speaker talks.
     textgrid: Path | None = None
     # In a table that holds a whole corpus, its own ids for the recording and the speaker.
-    part: str | None = None
+    entry: str | None = None
     voice: str | None = None
 
     @property
     def name(self) -> str:
         """What a note calls it."""
-        return self.part or shown(self.path.name)
+        return self.entry or shown(self.path.name)
 
     def choice(self, name: str, default: str | None) -> str | None:
         """Return what the manifest or the file's name says of this file, or else `default`."""
@@ -131,7 +131,7 @@ def _source(path: Path, labels: Mapping[str, str]) -> Source:
 def _in_corpus(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) -> Source:
     """Return a speaker's recording in a corpus, labelled by the table and then by a manifest."""
     labels = {**own, **listed, FILE: shown(path.name)}
-    return Source(path, labels, part=own[RECORDING], voice=own.get(SPEAKER))
+    return Source(path, labels, entry=own[RECORDING], voice=own.get(SPEAKER))
 
 
 def _unlisted(path: Path, corpus: Corpus | None) -> list[Source]:

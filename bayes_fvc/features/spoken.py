@@ -208,19 +208,19 @@ def _from_tables(
     work: Plan,
 ) -> list[SpokenWords]:
     def place(source: Source) -> tuple[Path, str]:
-        return source.path, source.part or ""
+        return source.path, source.entry or ""
 
     found = []
-    for (path, part), speakers in groupby(sorted(sources, key=place), place):
+    for (path, entry), speakers in groupby(sorted(sources, key=place), place):
         transcript = None
         for source in speakers:
             try:
                 transcript = transcript or with_checked_times(
-                    tables[path].transcript(part or None), has_units=False
+                    tables[path].transcript(entry or None), has_units=False
                 )
                 found.append(choose(source, transcript))
             except RefusalError as error:
-                where = f"Recording '{part}' of " if part else ""
+                where = f"Recording '{entry}' of " if entry else ""
                 work.failed.append(Failure(str(path), where + str(error)))
     return found
 

@@ -218,7 +218,7 @@ def _letters(word: str) -> int:
 
 def _without_word_times(speech: SpokenWords) -> str:
     source = speech.source
-    where = f"Recording '{source.part}' of {source.path}" if source.part else source.path
+    where = f"Recording '{source.entry}' of {source.path}" if source.entry else source.path
     has = "only times of utterances" if speech.timed.all() else "words without times"
     return (
         f"{where} has {has}, and timing needs the start and end of every word. Choose a tier of "
