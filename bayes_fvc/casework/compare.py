@@ -18,7 +18,7 @@ from bayes_fvc.casework.result import Case, output_of
 from bayes_fvc.casework.tidying import WITHHELD
 from bayes_fvc.casework.topic import check_topic, follows_topic
 from bayes_fvc.casework.weighing import validation_for, weigh
-from bayes_fvc.data.columns import MOVEMENT_FEATURES, VOWEL
+from bayes_fvc.data.columns import FROM_RECOGNISER, MOVEMENT_FEATURES, VOWEL
 from bayes_fvc.data.outliers import refuse_bad_cells
 from bayes_fvc.data.selection import clause_column
 from bayes_fvc.data.table import files_among, read_table
@@ -201,6 +201,12 @@ def _refuse_recognised_speech(sides: Sequence[Side]) -> None:
             f"{path} is in a speech recogniser's own format, and most recognisers delete filled "
             f"pauses. {WITHHELD}"
         )
+    for table in (table for side in sides for table in side.tables.values()):
+        if "yes" in {str(cell).casefold() for cell in table.rows.get(FROM_RECOGNISER, ())}:
+            raise RefusalError(
+                f"{table.source} was extracted from a speech recogniser's own format (column "
+                f"'{FROM_RECOGNISER}'), and most recognisers delete filled pauses. {WITHHELD}"
+            )
 
 
 def _examine(

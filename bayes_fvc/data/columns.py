@@ -11,6 +11,8 @@ VOWEL = "vowel"
 EXPOSURE_WORDS = "exposure_words"
 # The settings that `extract` used, repeated on every row so that no edit can detach them.
 EXTRACTION = "extraction"
+# "yes" where the words came from a speech recogniser's file. Absent if none did.
+FROM_RECOGNISER = "from_recogniser"
 
 TEXT_COLUMNS = (SPEAKER, RECORDING, CONDITION, OCCASION, EXTRACTION)
 # Never read as numbers, in any table: the above, and the ids in a table of trials.

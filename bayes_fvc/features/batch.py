@@ -15,6 +15,7 @@ from bayes_fvc.data.columns import (
     COUNT_FEATURES,
     EXTRACTION,
     F0_FEATURES,
+    FROM_RECOGNISER,
     OCCASION,
     RECORDING,
     SPEAKER,
@@ -89,6 +90,7 @@ def gather(measured: Sequence[tuple[Source, Rows]], extraction: str) -> pd.DataF
     values = {name: np.concatenate([rows[name] for _, rows in measured]) for name in measured[0][1]}
     lengths = [len(next(iter(rows.values()))) for _, rows in measured]
     labels = pd.DataFrame([source.labels for source, _ in measured], dtype=str)
+    labels = labels.fillna({FROM_RECOGNISER: "no"})
     for name in {FILE, "textgrid"} & set(labels):
         labels[name] = labels[name].str.replace(r".*[/\\]", "", regex=True)  # without its folders
     # A manifest's column must not replace a measurement, or pass for one.

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayes_fvc.data.columns import RECORDING, SPEAKER
+from bayes_fvc.data.columns import FROM_RECOGNISER, RECORDING, SPEAKER
 from bayes_fvc.data.reading import MEGABYTE
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.features.batch import measure_all
@@ -258,6 +258,8 @@ def _chosen_words(
     tags = {text: mark_up(text) for text in labels}
     marked = [part for part in chosen.segments if tags[part.text]]
     unnamed = [own for own in tiers if own is not whole and not own.name and not own.points]
+    if transcript.from_recogniser:  # as a label, it reaches every table made from these words
+        source = replace(source, labels=source.labels | {FROM_RECOGNISER: "yes"})
     return SpokenWords(
         source,
         list(chain.from_iterable(words)),

@@ -93,3 +93,8 @@ def test_a_recognisers_own_file_needs_the_statement(plain_counts, tmp_path):
     with pytest.raises(fvc.RefusalError, match=r"recogniser's own format.*--verbatim"):
         fvc.compare(plain_counts, KNOWN, path)
     assert np.isfinite(fvc.compare(plain_counts, KNOWN, path, verbatim=True).log10_lr)
+    extracted = fvc.extract_counts(path).table.drop(columns="extraction")
+    extracted.to_csv(path := tmp_path / "call.csv", index=False)
+    with pytest.raises(fvc.RefusalError, match=r"call\.csv was extracted from a.*--verbatim"):
+        fvc.compare(plain_counts, KNOWN, path)
+    assert np.isfinite(fvc.compare(plain_counts, KNOWN, path, verbatim=True).log10_lr)

@@ -149,7 +149,8 @@ def test_every_format_gives_the_same_counts(tmp_path, text_file, seed, by_word):
         for path in sorted(tmp_path.iterdir()):
             tier = f"S{number}" if path.suffix == ".cha" else speaker
             table = extract_counts(path, tier=tier).complete_table()
-            tables[path.name] = table.drop(columns=["speaker", "recording", "file"])
+            labels = ["speaker", "recording", "file", "from_recogniser"]
+            tables[path.name] = table.drop(columns=labels, errors="ignore")
         first, truth = tables["a.cha"], true_counts(turns[number::2])
         assert ("silent_pause" in first) == by_word
         for name in (*FEATURES, "words", "seconds"):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import bayes_fvc as fvc
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.counts import extract_counts
 from bayes_fvc.features.f0 import extract_f0
@@ -332,3 +333,15 @@ def test_fillers_in_other_brackets_are_named(textgrid):
     result = extract_counts(textgrid({"Ann": [(0, 4, "(um) so <uh> then")]}))
     assert result.table[["um", "uh"]].sum().tolist() == [0, 0]
     assert "Fillers in brackets (2)" in result.notes[0]
+
+
+@pytest.mark.parametrize("extract", [fvc.extract_counts, fvc.extract_timing])
+def test_a_table_says_which_recordings_are_a_recognisers(text_file, extract):
+    typed = text_file("typed.csv", "start,end,word\n0,0.3,um\n0.4,0.6,so\n")
+    heard = text_file("heard.csv", "start,end,word,probability\n0,0.3,um,0.9\n0.4,0.6,so,0.8\n")
+    both = extract([typed, heard]).complete_table()
+    assert both["from_recogniser"].tolist() == ["no", "yes"]
+    assert both.columns[-1] == "extraction"
+    apart = [extract(path).complete_table() for path in (typed, heard)]
+    assert "from_recogniser" not in apart[0]
+    assert fvc.read_table(apart).rows["from_recogniser"].eq("yes").tolist() == [True, False]
