@@ -14,8 +14,8 @@ CREDIT = (
     "Khudanpur), both CC BY 4.0."
 )
 AMI_FLATTERS = (
-    "AMI flatters these figures. Most men's two meetings were on one day, with one microphone and "
-    "the same colleagues, and the men differ in first language. Expect weaker evidence in a case."
+    "AMI flatters these figures. Most men's two meetings were on one day, with the same "
+    "colleagues and task, and the men differ in first language. Expect weaker evidence in a case."
 )
 
 

@@ -12,6 +12,7 @@ import xarray as xr
 
 from bayes_fvc import report
 from bayes_fvc.data.files import write_frame
+from bayes_fvc.features.register import KINDS
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import RESULTS, TRIALS, netcdf_file, study_folder
 from bayes_fvc.studies.rows import Row
@@ -77,7 +78,7 @@ class Validation:
 
     def label(self, row: Row) -> str:
         """Name a row by its model and by whatever else sets it apart."""
-        summary, pieces = row.summary, [row.summary["model"]]
+        summary, pieces = row.summary, [_name(row.summary)]
 
         def varies(*keys: str) -> bool:
             return any(other.summary[key] != summary[key] for other in self.rows for key in keys)
@@ -135,6 +136,14 @@ class Validation:
             summaries = [row.summary | {"label": self.label(row)} for row in self.rows]
             trials = [row.trials for row in self.rows]
             report.validation.save_validation_report(summaries, trials, self.versions, scratch)
+
+
+def _name(summary: dict[str, Any]) -> str:
+    """Name a system by its models, or by its evidence if it fuses only recommended ones."""
+    evidence = summary.get("evidence", ())
+    recommended = "+".join(KINDS[name].models[0] for name in evidence if name in KINDS)
+    is_usual = len(evidence) > 1 and summary["model"] == recommended
+    return "+".join(evidence) if is_usual else summary["model"]
 
 
 def load_validation(path: str | Path) -> Validation:
