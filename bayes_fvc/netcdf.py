@@ -11,6 +11,8 @@ from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import digest, to_json
 
 FORMAT = 2
+# netCDF-4's own lossless compression, which its readers undo unasked.
+_COMPRESSED, _WORTH_COMPRESSING = {"zlib": True, "complevel": 1, "shuffle": True}, 10_000
 
 
 def stamped(tree: xr.DataTree, content: str, metadata: dict[str, Any]) -> xr.DataTree:
@@ -22,7 +24,15 @@ def stamped(tree: xr.DataTree, content: str, metadata: dict[str, Any]) -> xr.Dat
 
 def save_tree(tree: xr.DataTree, path: str | Path) -> None:
     """Write a stamped tree, to a path that an `Output` gave."""
-    tree.to_netcdf(path, engine="h5netcdf")
+    encoding = {
+        node.path: {
+            name: _COMPRESSED
+            for name, array in node.data_vars.items()
+            if array.dtype.kind in "fi" and array.size >= _WORTH_COMPRESSING
+        }
+        for node in tree.subtree
+    }
+    tree.to_netcdf(path, engine="h5netcdf", encoding=encoding)
 
 
 def content_of(path: Path) -> object:

@@ -60,7 +60,8 @@ def to_tree(fit: FittedPopulation) -> xr.DataTree:
     }
     for number, each in enumerate(fit.fits.values()):
         if each.refits:
-            groups[f"refits_{number}"] = _refits_dataset(each.refits, len(fit.reference.speakers))
+            refits = _refits_dataset(each.refits, len(fit.reference.speakers))
+            groups[f"refits_{number}"] = _without_repeats(refits, each.draws)
     return xr.DataTree.from_dict(groups)
 
 
@@ -94,8 +95,8 @@ def from_tree(
             {str(name): values.to_numpy().ravel() for name, values in stats.items()},
             notes["diagnostics"][number],
         )
-        group = f"refits_{number}"
-        refits = _refits(tree[group].to_dataset(), theta) if group in tree.children else ()
+        group = tree.children.get(f"refits_{number}")
+        refits = () if group is None else _refits(_with_repeats(group.to_dataset(), draws), theta)
         fits[label] = FactorFit(draws, refits)
     return constants, fits, notes["leave_out"]
 
@@ -121,6 +122,30 @@ def _refits_dataset(refits: tuple[Refit, ...], n_speakers: int) -> xr.Dataset:
             ),
         }
     )
+
+
+def _repeatable(draws: Draws) -> dict[str, np.ndarray]:
+    return {"theta": flatten(draws.theta), "log_likelihood": draws.log_likelihood}
+
+
+def _without_repeats(dataset: xr.Dataset, draws: Draws) -> xr.Dataset:
+    """Store a draw that the main fit has too as its position there. Others have -1."""
+    for name, rows in _repeatable(draws).items():
+        whole, place = dataset[name], {row.tobytes(): at for at, row in enumerate(rows)}
+        source = np.array([place.get(row.tobytes(), -1) for row in whole.to_numpy()], dtype=int)
+        dataset[name] = (f"own_{whole.dims[0]}", whole.dims[1]), whole.to_numpy()[source < 0]
+        dataset[f"{name}_source"] = whole.dims[0], source
+    return dataset
+
+
+def _with_repeats(dataset: xr.Dataset, draws: Draws) -> xr.Dataset:
+    """Reverse `_without_repeats`. Files of earlier versions hold every draw."""
+    for name, rows in _repeatable(draws).items():
+        if (source := dataset.get(f"{name}_source")) is not None:
+            whole = rows[source]
+            whole[source < 0] = dataset[name]
+            dataset[name] = (*source.dims, dataset[name].dims[1]), whole
+    return dataset
 
 
 def _refits(dataset: xr.Dataset, like: Theta) -> tuple[Refit, ...]:

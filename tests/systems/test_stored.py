@@ -13,9 +13,10 @@ from tests.systems.make_fixture import SYSTEMS, own_log10_lr
 STORED = Path(__file__).parent / "format_2"
 
 
-def opened(name):
+def opened(name, path=None):
     model = SYSTEMS[name][0]
-    return fvc.load_system(STORED / name / "system.nc", model if isinstance(model, Path) else None)
+    path = path or STORED / name / "system.nc"
+    return fvc.load_system(path, model if isinstance(model, Path) else None)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -26,16 +27,23 @@ def test_a_system_gives_the_raw_lrs_that_it_gave(name):
         np.testing.assert_allclose(found, pd.read_csv(folder / file)["raw_log10_lr"], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
-def test_saving_a_system_again_loses_nothing(name, tmp_path):
-    opened(name).save(tmp_path / "again.nc")
-    before, after = map(xr.load_datatree, (STORED / name / "system.nc", tmp_path / "again.nc"))
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_saving_a_system_again_loses_nothing(system, tmp_path):
+    opened(system).save(tmp_path / "again.nc")
+    before, after = map(xr.load_datatree, (STORED / system / "system.nc", tmp_path / "again.nc"))
     for node in before.subtree:
         for variable, values in node.to_dataset().items():
             name = "factor_energy" if variable == "energy" else variable
+            if f"{name}_source" in after[node.path]:  # a refit's draws, less the posterior's own
+                is_own = after[node.path][f"{name}_source"].to_numpy() < 0
+                np.testing.assert_array_equal(after[node.path][name], values[is_own])
+                continue
             kept = after[node.path][name].transpose(*values.dims)
             xr.testing.assert_allclose(kept, values)
     assert after.attrs["metadata"] == before.attrs["metadata"]
+    again = opened(system, tmp_path / "again.nc")
+    lrs = pd.read_csv(STORED / system / "own.csv")["raw_log10_lr"]
+    np.testing.assert_allclose(own_log10_lr(again), lrs, atol=1e-6)
 
 
 def test_a_fusion_gives_the_raw_lrs_that_it_gave():
