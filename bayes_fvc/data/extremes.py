@@ -16,10 +16,16 @@ _FROM_CENTRE, _FROM_EDGE = 4.0, 1.5
 # Some people use one word far more than anyone else does, so a rate must also be this many times
 # the reference's highest.
 _TIMES_HIGHEST_RATE = 2.0
-CURES = {
+_CURES = {
     "counts": "Check that 'seconds' is this one speaker's net speech in seconds",
     "measurements": "Check the units (hertz or semitones) and the pitch tracking",
+    "timing": "Check that the words' times are in seconds, and rightly aligned",
 }
+
+
+def cure_for(recordings: Recordings) -> str:
+    """Say what to check when such recordings have values that are far out."""
+    return _CURES["timing" if recordings.usual else recordings.kind]
 
 
 class Extremes:
@@ -47,7 +53,7 @@ class Extremes:
                 found[own[at]] = (
                     f"recording '{new.recording[own[at]]}' has '{new.features[column]}' at "
                     f"{plain[own[at], column]:.4g}{new.rate_unit}, far outside the reference's "
-                    f"{low:.4g} to {high:.4g}, so it gives no LR. {CURES[new.kind]}, and that "
+                    f"{low:.4g} to {high:.4g}, so it gives no LR. {cure_for(new)}, and that "
                     "the reference is the right population."
                 )
         return found

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_fvc.data import columns as names
-from bayes_fvc.data.extremes import CURES
+from bayes_fvc.data.extremes import cure_for
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.scales import Scale, plain_levels, plain_rows
 from bayes_fvc.data.table import Table
@@ -85,7 +85,7 @@ def refuse_bad_cells(
                 f"{table.source}, row {table.rows.index[row]}, column "
                 f"'{recordings.features[column]}': {recordings.values[row, column]:.6g}{rates} "
                 f"{problem}. Most rows{'' if reference is None else ' of the reference'} have "
-                f"{low:.4g} to {high:.4g}{usual.rate_unit}. {CURES[usual.kind]}. {_CURE}"
+                f"{low:.4g} to {high:.4g}{usual.rate_unit}. {cure_for(usual)}. {_CURE}"
             )
 
     refuse_worst(2.0 * _is_impossible(recordings, usual), "is impossible")
