@@ -185,7 +185,7 @@ def _add_count_options(group: Any) -> None:
 def _add_f0_options(group: Any) -> None:
     add = group.add_argument
     add("--channel", type=int, metavar="N", help="the speaker's channel: 1 is left, 2 is right")
-    add("--textgrids", metavar="DIR", help="where the TextGrids are (default: beside each file)")
+    add("--textgrids", metavar="DIR", help="where the transcripts are (default: beside them)")
     add("--no-textgrids", action="store_true", help="measure whole files, whatever is beside them")
     add("--preset", choices=("default", "rose-zhang"), help="rose-zhang: that paper's front end")
     add("--floor", type=float, metavar="HZ", help="lowest F0 (default: 45)")

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -20,16 +21,19 @@ from bayes_fvc.features.folders import (
     passed_over_notes,
     some,
 )
+from bayes_fvc.features.formats.whisper import is_whisper_json
 from bayes_fvc.features.pitch_files import PITCH_SUFFIXES
 from bayes_fvc.features.replicates import Choices, Described, describe_source
 from bayes_fvc.features.sources import Failure, Plan, Source, plan
+from bayes_fvc.features.time_tables import table_holds
 from bayes_fvc.features.tracks import praat
+from bayes_fvc.features.transcripts import TRANSCRIPT_SUFFIXES
 
 _LISTING_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")
 # Less than this is measured before other processes could start.
 _BYTES_FOR_PROCESSES = 5 * MEGABYTE
 _NOTES = {
-    "outside": "{total:.1f} s lay outside the speaker's tier in the TextGrid: {files}.",
+    "outside": "{total:.1f} s lay outside the speaker's tier in the transcript: {files}.",
     "overlapped": "{total:.1f} s were left out because another tier has speech then: {files}.",
     "crosstalk": "{total:.1f} s of another channel's voice were left out: {files}.",
     "hum": "{total:.1f} s of mains hum were left out: {files}.",
@@ -65,9 +69,9 @@ def extract_f0(
 ) -> Extraction:
     """Describe one speaker's F0 in each file, per replicate of voiced speech.
 
-    `files` are audio files, pitch files or folders. A TextGrid of the same name picks out the
-    speaker: `textgrids` is the folder that holds them, True for beside the file, or False for none.
-    Failing that, one of the timed `transcripts` does, if it has the file's name.
+    `files` are audio files, pitch files or folders. A timed transcript of the same name picks out
+    the speaker: `textgrids` is the folder that holds them, True for beside the file, or False for
+    none. It may also be among `files` or `transcripts`.
     Unless a `ceiling` is given, frames far above the speaker's voice are left out as noise.
     `same_tracking` declares that pitch files were tracked with these settings. `like` is another
     table's `extraction` text, whose settings replace the defaults. `columns` applies to the
@@ -86,9 +90,7 @@ def extract_f0(
         remove_hum=remove_hum,
     )
     paths, passed_over = list_files(files, AUDIO_SUFFIXES + PITCH_SUFFIXES)
-    # A shell pattern such as corpus/* brings the TextGrids along with the recordings.
-    grids = [path for path in paths if path.suffix.lower() == ".textgrid"]
-    recordings = [path for path in paths if path.suffix.lower() != ".textgrid"]
+    recordings, grids = _without_transcripts(paths)
     converted = _converted(recordings)
     work = plan([p for p in recordings if p not in converted] or grids, manifest, pattern, columns)
     if converted:
@@ -150,6 +152,21 @@ def _extraction_text(
     return settings.to_text_v1() if stays else settings.to_text()
 
 
+def _without_transcripts(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Return the recordings, and the transcripts that a pattern such as corpus/* brings along."""
+    names = Counter(file_key(path.stem) for path in paths)
+
+    def is_transcript(path: Path) -> bool:
+        suffix, has_namesake = path.suffix.lower(), names[file_key(path.stem)] > 1
+        if has_namesake and suffix in _LISTING_SUFFIXES:
+            with suppress(RefusalError):  # a damaged file fails later, by itself
+                return table_holds(path) in ("words", "prose")
+        return suffix == ".textgrid" or (has_namesake and suffix in TRANSCRIPT_SUFFIXES)
+
+    transcripts = dict.fromkeys(filter(is_transcript, paths))
+    return [path for path in paths if path not in transcripts], list(transcripts)
+
+
 def _converted(paths: list[Path]) -> list[Path]:
     """Return the videos and other unread containers that have a converted copy beside them."""
     unread = dict.fromkeys(path for path in paths if path.suffix.lower() in UNREAD_SUFFIXES)
@@ -163,7 +180,7 @@ def _fail_other_formats(work: Plan) -> None:
         message = (
             f"{path} is not a recording or a pitch file. "
             "Give audio, Pitch or PitchTier files, or listings of time and F0. If it is a "
-            "recording, convert a copy to WAV."
+            "recording, convert a copy to WAV. If it is a transcript, give it its recording's name."
         )
         work.failed.append(Failure(str(path), message))
     work.sources = [own for own in work.sources if own.path.suffix.lower() in readable]
@@ -202,13 +219,15 @@ def _attach_textgrids(
     choices: Choices,
 ) -> None:
     inside = cache(Folder)
-    if folder is not None and not inside(folder).has(".TextGrid"):
-        raise RefusalError(f"There is no TextGrid in {folder}. Check --textgrids.")
+    if folder is not None and not any(map(inside(folder).has, TRANSCRIPT_SUFFIXES)):
+        raise RefusalError(
+            f"There is no TextGrid or other transcript in {folder}. Check --textgrids."
+        )
     named, namesakes = (
         defaultdict(list),
         Counter(file_key(path.stem) for path in {own.path for own in work.sources}),
     )
-    for path in given:
+    for path in sorted(filter(_may_be_transcript, given), key=_preference):
         named[file_key(path.stem)].append(path)
     sources = []
     for source in work.sources:
@@ -218,7 +237,7 @@ def _attach_textgrids(
         if written:
             grid: Path | None = companion(Path(manifest or ".").parent / written.replace("\\", "/"))
         elif folder is not None:
-            grid = inside(folder).find(name) or folder / name
+            grid = _transcript_in(inside(folder), path.stem) or folder / name
         elif has_channel and not source.choice("tier", choices.tier):
             grid = None
         else:
@@ -226,6 +245,28 @@ def _attach_textgrids(
             key = file_key(path.stem)
             near = [own for own in named[key] if own.parent == path.parent]
             fitting = near or (named[key] if namesakes[key] == 1 else [])
-            grid = inside(path.parent).find(name) or next(iter(fitting), None)
+            beside = inside(path.parent)
+            grid = beside.find(name) or next(iter(fitting), None)
+            grid = grid or _transcript_in(beside, path.stem)
         sources.append(replace(source, textgrid=grid))
     work.sources = sources
+
+
+def _transcript_in(folder: Folder, stem: str) -> Path | None:
+    found = (folder.find(stem + suffix) for suffix in TRANSCRIPT_SUFFIXES)
+    return next((path for path in found if path and _may_be_transcript(path)), None)
+
+
+def _may_be_transcript(path: Path) -> bool:
+    """Pass over JSON that is a recording's metadata."""
+    try:
+        return path.suffix.lower() != ".json" or is_whisper_json(path)
+    except RefusalError:  # a damaged file fails later, with its recording alone
+        return True
+
+
+def _preference(path: Path) -> int:
+    """Rank a TextGrid first, and last the formats that may have no times."""
+    return (*TRANSCRIPT_SUFFIXES, *_LISTING_SUFFIXES[::-1], path.suffix.lower()).index(
+        path.suffix.lower()
+    )

@@ -97,19 +97,8 @@ class Material:
             "columns": columns,
             "tier": self.tier,
             "channel": self.channel,
-            "transcripts": [path for own in (self, *self.companions) for path in own._guides()],
+            "transcripts": [path for own in (self, *self.companions) for path in own.transcripts],
         }
-
-    def _guides(self) -> list[Path]:
-        """Return the TextGrids, and the other transcripts in which a speaker must be picked out."""
-        timed = [path for path in self.transcripts if path.suffix.lower() in TRANSCRIPT_SUFFIXES]
-        others = [path for path in timed if path.suffix.lower() != ".textgrid"]
-        monologues = {
-            own.source.path
-            for own in (self._read[0] if others else ())
-            if not own.others.seconds and not own.source.choice("tier", self.tier)
-        }
-        return list(filterfalse(monologues.intersection(others).__contains__, timed))
 
     @cached_property
     def _read(self) -> tuple[list[SpokenWords], Plan]:

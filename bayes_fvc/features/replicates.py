@@ -195,11 +195,21 @@ def _speaker_spans(source: Source, choices: Choices) -> tuple[Spans | None, Span
     if source.textgrid is None:
         if name is not None:
             raise RefusalError(
-                f"{source.path} has no TextGrid in which to find tier '{name}'. Put one of the "
-                "same name beside it, or give --textgrids."
+                f"{source.path} has no TextGrid or other transcript in which to find tier "
+                f"'{name}'. Put one of the same name beside it, or give --textgrids."
             )
         return None, nobody
-    tiers = read_transcript(source.textgrid).on_clock_of(source.path)
+    columns = choices.columns if is_audio(source.path) else None
+    tiers = read_transcript(source.textgrid, columns).on_clock_of(source.path)
+    speaking = [tier for tier in tiers if tier.speech]
+    if speaking and not any(tier.spans.seconds for tier in speaking):
+        if len(speaking) == 1 or _channel(source, choices):
+            return None, nobody
+        raise RefusalError(
+            f"{source.textgrid} has several speakers and no times, so it cannot say when each "
+            f"talks in {source.path}. Add the times. If only one is heard there, give the "
+            "transcript another name."
+        )
     chosen = choose_tier(tiers, name, source.labels[SPEAKER], source.textgrid)
     if not chosen.spans.seconds:
         raise RefusalError(f"{source.textgrid} has no times for '{chosen.name}'. Add them.")

@@ -17,7 +17,7 @@ from bayes_fvc.data.reading import MEGABYTE
 from bayes_fvc.errors import RefusalError, suggest
 from bayes_fvc.features.batch import measure_all
 from bayes_fvc.features.folders import Files, list_files, passed_over_notes, some
-from bayes_fvc.features.formats.names import refuse_names_within
+from bayes_fvc.features.formats.pooling import refuse_unclear_turns, refuse_unnamed_speech
 from bayes_fvc.features.formats.whisper import is_whisper_json
 from bayes_fvc.features.formats.word_table import WordTable, read_word_table
 from bayes_fvc.features.quotations import quotation_notes, split_quotations
@@ -38,7 +38,7 @@ from bayes_fvc.features.transcripts import (
     read_transcript,
     with_checked_times,
 )
-from bayes_fvc.features.words import has_bracketed_filler, mark_up, split_words
+from bayes_fvc.features.words import is_new_in_v2, mark_up, split_words
 
 # A longer silence, or anyone else's speech, ends the turn.
 _LONGEST_PAUSE_IN_A_TURN = 2.0
@@ -236,13 +236,14 @@ def _chosen_words(
         name = None if name_key(name or "") == name_key(source.voice) else name
     coded = None if coded_name is None else find_tier(candidates, coded_name, path)
     tiers, candidates = ([own for own in each if own is not coded] for each in (tiers, candidates))
+    refuse_unnamed_speech(tiers, path)
     chosen = choose_tier(candidates, name, source.labels[SPEAKER], path)
     if chosen.holds_phones:
         raise RefusalError(
             f"{path}: tier '{chosen.name}' holds phones, not words. "
             "Choose a tier of words or utterances with --tier."
         )
-    refuse_names_within(chosen, path)
+    refuse_unclear_turns(chosen, tiers, path)
     others = other_speakers(tiers, chosen)
     whole, (chosen, quoted) = chosen, split_quotations(chosen, path)
     if quoted is not None:  # it breaks a turn, and is no pause, as anyone else's speech does
@@ -273,7 +274,9 @@ def _chosen_words(
         coded=coded,
         n_unnamed=sum(len(own.speech) for own in unnamed),
         from_recogniser=transcript.from_recogniser,
-        new_in_v2=transcript.new_in_v2 or has_bracketed_filler("\n".join(labels)),
+        new_in_v2=transcript.new_in_v2
+        or bool(whole.pause_labels)
+        or is_new_in_v2("\n".join(labels)),
         notes=(
             *transcript.notes,
             *_namesake_notes(tiers, whole, path),

@@ -22,6 +22,12 @@ _PHONE_TIER_NAME = re.compile(r"(?<![a-z])(?:phon(?:e|eme|etic)?s?|mau)(?![a-z])
 # Aligners name a speaker's tiers "Ann - words" and "Ann - phones".
 _WORD_TIER_ENDING = re.compile(r"\s*-\s*words?$", re.IGNORECASE)
 _ASIDE = re.compile(r"\s*(?:\([^()]*\)|\[[^\[\]]*\])")
+_PAUSE_LABEL = re.compile(
+    r"\s*(?:(?:long|short|silent)[ _])?(?:pause|silence|silent|noise|laughter|non-?speech)\s*",
+    re.IGNORECASE,
+)
+# Among single words, "pause" is a label if it is longer or commoner than this.
+_LONGEST_WORD_SECONDS, _COMMONEST_WORD_SHARE = 1.0, 0.02
 _LONGEST_PHONE_LABEL = 3
 _LONGEST_MEDIAN_PHONE_SECONDS = 0.11
 # A tier that lies this far within another, or around it, describes the same speech.
@@ -54,16 +60,37 @@ class Tier:
     points: bool = False
     # What a word table's 'tier' column calls it, where the table also names its speaker.
     layer: str = ""
+    # Why some of this speaker's words may have been given to another, if they may.
+    doubt: str = ""
 
     @cached_property
     def speech(self) -> list[Segment]:
         """The segments that hold more than silence or mark-up."""
         labels = {segment.text for segment in self.segments}
-        # Praat's own silence detection writes these two labels.
-        if all(label.strip() in ("", "silent", "sounding") for label in labels):
-            labels.discard("silent")
-        spoken = set(filter(is_speech, labels))
+        spoken = set(filter(is_speech, labels)) - self.pause_labels
         return [each for each in self.segments if each.text in spoken]
+
+    @cached_property
+    def pause_labels(self) -> set[str]:
+        """The texts, such as `pause` or `SILENCE`, that describe a stretch and were not said."""
+        labels = {segment.text for segment in self.segments}
+        found = set(filter(_PAUSE_LABEL.fullmatch, labels))
+        if not found:
+            return found
+        texts = [own.text for own in self.segments if own.text not in found and is_speech(own.text)]
+        # Praat's own silence detection writes `silent` and `sounding`.
+        if set(texts) <= {"sounding"} or np.mean([len(own.split()) > 1 for own in texts]) > 0.1:
+            return found
+
+        def is_no_word(label: str) -> bool:
+            lengths = [own.end - own.start for own in self.segments if own.text == label]
+            return bool(
+                (label.isupper() and not all(map(str.isupper, texts)))
+                or np.median(lengths) > _LONGEST_WORD_SECONDS
+                or len(lengths) > 2 + _COMMONEST_WORD_SHARE * len(texts)
+            )
+
+        return set(filter(is_no_word, found))
 
     @cached_property
     def times(self) -> np.ndarray:

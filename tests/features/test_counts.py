@@ -112,10 +112,50 @@ def test_a_gap_that_holds_anothers_speech_is_no_pause(textgrid):
     assert totals(path, "silent_pause", "repetition", tier="Ann") == [0, 0]
 
 
-def test_speech_with_no_speaker_is_noted(text_file):
-    result = extract_counts(text_file("a.vtt", VTT.replace("<v Bob>", "")), tier="Ann")
-    assert result.table["um"].sum() == 2
-    assert "no speaker's name (1)" in result.notes[0]
+def test_a_heading_with_no_speaker_is_noted(text_file):
+    result = extract_counts(text_file("a.txt", "First meeting\nAnn: um\nBo: uh\n"), tier="Ann")
+    assert result.table["exposure_words"].sum() == 1
+    assert any("no speaker's name (1)" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I um-um went uh-uh-uh home I-I-I think the-the end", [2, 3, 3, 0, 15]),
+        ("and-um it's-it's very-very-very um-I", [2, 0, 3, 0, 9]),
+        ("th-the b-b-boy I-I- I'm-I'm", [0, 0, 1, 4, 9]),
+        ("uh-huh mm-hmm um-hum uh-uh huh-uh uh-oh mm-mm-mm so-so bye-bye", [0, 0, 0, 0, 9]),
+        ("fifty-fifty re-read t-test do-er one-on-one ha-ha-ha 1-10 no-nonsense", [0, 0, 0, 0, 8]),
+    ],
+)
+def test_a_hyphen_may_join_a_stumble(textgrid, text, expected):
+    path = textgrid({"Ann": [(0, 5, text)]})
+    assert totals(path, "um", "uh", "repetition", "partial", "words") == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "n_words"),
+    [
+        (["um hi", "pause", "there", "SILENCE"], 3),
+        (["um hi", "Pause.", "press pause"], 5),
+        (["um", "press", "pause", "now"], 4),
+        (["UM", "PRESS", "PAUSE", "NOW"], 4),
+        (["um", "PAUSE", "now"], 2),
+        (["um", "pause", "so", "pause", "now", "pause"], 3),
+    ],
+)
+def test_a_label_for_a_pause_is_no_word(textgrid, labels, n_words):
+    intervals = [(place / 2, place / 2 + 0.5, text) for place, text in enumerate(labels)]
+    assert totals(textgrid({"Ann": intervals}), "words") == [n_words]
+
+
+@pytest.mark.parametrize("said", ["I-I went", "pause"])
+def test_what_the_first_version_miscounted_is_not_given_its_label(textgrid, said):
+    ordinary = textgrid({"Ann": [(0, 2, "um a so-so pause")]})
+    like = extract_counts(ordinary).table["extraction"][0].replace("v2", "v1")
+    assert totals(ordinary, "words", like=like) == [4]
+    with pytest.raises(RefusalError, match="earlier version"):
+        extract_counts(textgrid({"Ann": [(0, 2, "um so"), (2, 4, said)]}), like=like)
 
 
 def test_phone_tiers_are_never_counted(textgrid):

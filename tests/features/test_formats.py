@@ -187,6 +187,11 @@ def test_word_tables(text_file, name, text):
     assert totals(text_file(name, text), "um", "uh", "words", "seconds") == [1, 0, 3, 2]
 
 
+def test_utterances_beside_their_words_are_not_counted_again(text_file):
+    rows = "begin,end,label,type\n0,1,um,words\n3,4,hi,words\n0,4,um hi,utterances\n"
+    assert totals(text_file("a.csv", rows), "words", "seconds") == [2, 2]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

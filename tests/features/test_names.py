@@ -161,3 +161,99 @@ def test_one_name_however_it_is_spaced_and_others_like_it_are_noted(text_file):
     assert result.table["um"].sum() == 2
     assert any("'Zoë Lee (2)' was not taken" in note for note in result.notes)
     assert totals(path, "uh", tier="Bo Tan") == [1]
+
+
+@pytest.mark.parametrize(
+    ("turn", "shown"),
+    [
+        ("Ann: to London. Bo: Uh, why?", "Bo: Uh, why?"),
+        ("Ann: home BO: uh why", "BO: uh why"),
+        ("Bo: why, Ann: um", "Ann: um"),
+        ("Bo; Uh, why?", "Bo; Uh, why?"),
+        ("Bo - Uh, why?", "Bo - Uh, why?"),
+        ("Ann: Home. Bo - Uh, why?", "Bo - Uh, why?"),
+        ("Ann: So. [SPEAKER_TURN] Uh?", "[SPEAKER_TURN] Uh?"),
+        ("Problem: um, the car", "Problem: um, the car"),
+        ("Snag: Um, the car", "Snag: Um, the car"),
+    ],
+)
+def test_a_turn_that_may_be_anothers_is_refused(text_file, turn, shown):
+    lines = ["Bo: Well?", "Ann: Um, I went.", turn, "Bo: So?", "Ann: Then home."]
+    assert shown in failure(text_file("a.txt", "\n".join(lines)), tier="Ann")
+
+
+@pytest.mark.parametrize(
+    ("turn", "n_words"),
+    [
+        ("Ann: I told Bo: no", 9),
+        ("Ann: Bo - wait", 7),
+        ("Ann: I saw Bo - he left", 10),
+        ("Ann: so [Bo: uh] yes", 7),
+        ("Solicitor: No comment.", 5),
+        ("Cy Tan: No.", 5),
+        ("[Cy]: No.", 5),
+        ("Bo: Well.\nSnag: the car", 5),
+    ],
+)
+def test_ordinary_uses_of_a_name_are_read(text_file, turn, n_words):
+    lines = ["Bo: Well?", "Ann: Um, I went.", turn, "Bo: So?", "Ann: Then home."]
+    assert len(spoken_words(text_file("a.txt", "\n".join(lines)), "Ann")) == n_words
+
+
+def test_subtitles_that_name_every_cue_may_have_a_speaker_of_one_cue(text_file):
+    cues = in_turn("Bo: Well?", "Ann: Um, I went.", "Cy: No.", "Bo: So?", "Ann: Then home.")
+    assert spoken_words(text_file("a.vtt", vtt(cues)), "Ann") == ANNS
+
+
+NUMBERED = ["[SPEAKER_00]: Um.", "Uh, where?", "[SPEAKER_01]: Why?", "[SPEAKER_00]: Home."]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "tier"),
+    [
+        ("a.srt", srt(in_turn(*NUMBERED)), "SPEAKER_00"),
+        ("a.srt", srt(in_turn(*NUMBERED[1:])), "SPEAKER_00"),
+        ("a.txt", "\n".join(NUMBERED), "SPEAKER_00"),
+        ("a.vtt", vtt(in_turn("<v Ann>Um.", "Uh, where?", "<v Bo>Why?")), "Ann"),
+        ("a.vtt", vtt(in_turn("<v Ann>Um. Bo: Uh, where?", "<v Bo>Why?")), "Ann"),
+        ("a.csv", "speaker,text\nAnn,Um.\n,'Uh, where?'\n".replace("'", '"'), "Ann"),
+        ("a.srt", srt(in_turn("Um. [SPEAKER_TURN]", "Uh, where?")), None),
+        ("a.tsv", "start\tend\ttext\n0\t2\tUh, where? [SPEAKER_TURN]\n2\t4\tHome.\n", None),
+        ("a.json", '{"transcription": [{"text": "Uh, where?", "speaker_turn_next": true}]}', None),
+    ],
+)
+def test_speech_that_nobody_is_named_for_is_refused(text_file, name, text, tier):
+    assert "Uh, where?" in failure(text_file(name, text), tier=tier)
+
+
+def test_teams_own_lines_are_not_words(text_file):
+    turns = "Ann Lee   0:03\nUm, I went.\n\nBo Tan   0:09\nUh.\n\nAnn Lee   0:12\nThen home.\n\n"
+    events = "Cy joined the meeting\n\nAnn Lee stopped transcription\n"
+    path = text_file("a.txt", f"Ann Lee started transcription\n\n{turns}{events}")
+    assert spoken_words(path, "Ann Lee") == ANNS
+
+
+def table_with(header, cells, texts=("uh where to", "um home", "uh why so", "to eat")):
+    rows = (f"{n},{n + 1},{a},{b}" for n, (a, b) in enumerate(zip(cells, texts, strict=True)))
+    return "\n".join([f"start,end,{header},text", *rows])
+
+
+@pytest.mark.parametrize("header", ["role", "Speaker #", "Spkr No."])
+def test_a_speakers_column_may_have_another_name(text_file, header):
+    path = text_file("a.csv", table_with(header, "1212"))
+    assert spoken_words(path, "2") == ["um", "home", "to", "eat"]
+    assert "several speakers" in failure(path)
+
+
+@pytest.mark.parametrize("cells", ["ABAB", "AABB", "0101", ["Ann", "", "Bo", ""]])
+def test_a_column_that_takes_turns_is_asked_about(text_file, cells):
+    assert "column 'wer'" in failure(text_file("a.csv", table_with("wer", cells)))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("line", "1122"), ("level", [0.5, 0.7, 0.5, 0.7]), ("role", "AAAA"), ("class", "FNFV")],
+)
+def test_a_tables_other_columns_are_no_speakers(text_file, header, cells):
+    path = text_file("a.csv", table_with(header, cells, ["um", "tea", "uh", "go"]))
+    assert totals(path, "words") == [4]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -13,19 +14,24 @@ from bayes_fvc.features.folders import some
 from bayes_fvc.features.stamps import CLOCK
 from bayes_fvc.features.tiers import (
     Segment,
-    Tier,
     Transcript,
     name_key,
     speaker_tiers,
     without_asides,
 )
-from bayes_fvc.features.words import is_speech
+from bayes_fvc.features.words import is_speech, without_mark_up
 
 # A subtitle or a paragraph. A highlighted subtitle has a segment for each word.
 type Cue = list[Segment]
 
 # What a program that tells voices apart calls them.
 NUMBERED_VOICE = re.compile(r"SPEAKER_\d+")
+# What whisper.cpp writes where it hears a new voice.
+TURN_MARK = re.compile(r"\[(?:SPEAKER[_ ]TURN|_SOLM_)\]", re.IGNORECASE)
+MISPLACED_NAME = (
+    "If a turn starts there, set it out as the others are. If the name is spoken, put a comma "
+    "after it in place of the mark."
+)
 
 _LONGEST_LABEL = 80
 _BRACKETED = r"\[[^\[\]]*\]|\([^()]*\)"
@@ -53,6 +59,19 @@ _EVENT = re.compile(
 )
 _PARTICLES = re.compile(r"van|von|de[rnl]?|d[aiu]|dos|l[ae]|bin|al|el|of|the|i[A-Z]\w+|\w+(/\w+)+")
 _REPORTING = re.compile(r"sa(?:id|ys?|ying)|ask(?:ed|s)|told|goes|went|thought|wrote|replied|like")
+_ADDRESSING = r"\b(?:told|tell|ask(?:ed|s)?|(?:sa(?:id|ys?|ying)|wrote) to) "
+_SENTENCE_END = r"[.?!\u2026][\"'\u201d]?"
+# Before a colon, these announce what follows, unless they come back as a speaker would.
+_SIGNPOST = re.compile(
+    r"(?:\w+ )?(?:problem|question|answer|reason|point|example|result|fact|rule|step|option|thing"
+    r"|idea|trouble|warning|summary|conclusion|bottom line|news|tip|lesson|update)s?(?: \w+)?",
+    re.IGNORECASE,
+)
+_ROLE = re.compile(
+    r"interview(?:er|ee)|interpreter|solicitor|lawyer|counsel|judge|officer|operator|caller|witness"
+    r"|suspect|doctor|nurse|patient|moderator|chair|host|unknown|both|all|man|woman|male|female",
+    re.IGNORECASE,
+)
 _PRONOUNS = re.compile(r"i|me|you|he|him|she|her|we|us|they|them")
 _SPOKEN = re.compile(
     rf"{_REPORTING.pattern}|(?:{_PRONOUNS.pattern}|it|that|there|here)(?:['\u2019]\w+)?|this|what"
@@ -121,9 +140,15 @@ def by_name(cues: list[Cue], path: Path) -> Transcript:
         spoken.append(
             (speaker, line._replace(text=labels[place].rest) if place in labels else line)
         )
-    transcript = Transcript(path, speaker_tiers(_turns(spoken)))
     names = [label.name for label in labels.values()]
-    transcript.from_recogniser = any(map(NUMBERED_VOICE.fullmatch, names))
+    _refuse_misplaced_names(lines, labels, path)
+    transcript = Transcript(path, speaker_tiers(_turns(spoken)))
+    doubts = _doubtful_interruptions(lines, labels, path)
+    for tier in transcript.tiers:
+        tier.doubt = doubts.get(name_key(tier.name), "")
+    transcript.from_recogniser = any(map(NUMBERED_VOICE.fullmatch, names)) or any(
+        TURN_MARK.search(line.text) for line in lines
+    )
     transcript.new_in_v2 = any(
         _was_named_in_v1(line.text) != (place in labels) for place, line in enumerate(lines)
     )
@@ -135,17 +160,29 @@ def by_name(cues: list[Cue], path: Path) -> Transcript:
     return transcript
 
 
-def refuse_names_within(tier: Tier, path: Path) -> None:
-    """Refuse a tier that is taken for one speaker's, if its texts start with several names."""
-    lines = (_Line(own.text, 0, own) for own in tier.speech if ": " in own.text)
-    named = [(label.name, line.text) for line in lines if _is_name(label := _colon_label(line))]
-    by_speaker = {name_key(name): text for name, text in named}
-    if len(by_speaker) > 1 and 3 * len(named) >= len(tier.speech):
-        first, second, *_ = (text.strip()[:40] for text in by_speaker.values())
-        raise RefusalError(
-            f"{path}: tier '{tier.name}' holds several speakers' turns, such as '{first}' and "
-            f"'{second}'. Give each speaker a tier, without the names."
-        )
+def leading_name(text: str) -> str:
+    """Return the name in `Name: words`, or nothing if the text does not clearly start so."""
+    label = _colon_label(_Line(text, 0, Segment(math.nan, math.nan, text)))
+    return label.name if _is_name(label) else ""
+
+
+def name_within(names: Iterable[str]) -> Callable[[str], str]:
+    """Return a function that gives the rest of a text, from one of these names and a colon."""
+    pattern = re.compile(rf"(?P<told>{_ADDRESSING})?(?<!\w)(?P<name>{_any_of(names)})\s*:(?![:\d])")
+
+    def find(text: str) -> str:
+        text = without_mark_up(text) if ":" in text else ""
+        turns = (text[own.start() :] for own in pattern.finditer(text) if not own["told"])
+        return next(turns, "")
+
+    return find
+
+
+def _any_of(names: Iterable[str]) -> str:
+    """Return a pattern for these names, with or without their asides, and in capitals."""
+    bare = {without_asides(name) for name in names} - {""}
+    spellings = {own for name in bare for own in (name, name.upper(), name.title())}
+    return "|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)"
 
 
 def _is_name(label: _Label) -> bool:
@@ -226,28 +263,82 @@ def _refuse_unnamed_turns(lines: list[_Line], labels: dict[int, _Label], path: P
         for place in sorted(set(changes) & set(bare))
         if len(changes) > 1 or ">" in lines[place].text[:2]
     ]
-    renamed = sum(
-        name_key(labels[before].name) == name_key(labels[place].name)
-        for before, place in pairwise(labels)
-    )
     opening = [
         place
         for place in bare
-        if lines[place].cue != lines[place - 1].cue
-        and not math.isnan(lines[place].segment.start)
-        and is_speech(lines[place].text)
+        if lines[place].cue != lines[place - 1].cue and is_speech(lines[place].text)
     ]
-    if len(opening) <= renamed:
+    timed = [place for place in opening if not math.isnan(lines[place].segment.start)]
+    # A program that numbers the voices names every cue whose voice it knows.
+    numbered = [own for own in labels.values() if NUMBERED_VOICE.fullmatch(own.name)]
+    if numbered and all(own.rest.strip() for own in numbered):
         unclear += opening
+    elif numbered or len(timed) <= _renamings(labels):
+        unclear += timed
+    for place, line in enumerate(lines):
+        _, *after = TURN_MARK.split(line.text)
+        if any(map(is_speech, after)):
+            unclear.append(place)
+        elif after and place + 1 < len(lines) and place + 1 not in labels:
+            unclear.append(place + 1)
     if unclear:
-        raise RefusalError(
-            f"{path}: it is unclear who says '{lines[min(unclear)].text.strip()[:80]}'. "
-            "Start that line with the speaker's name and a colon."
-        )
+        refuse_unclear_speaker(lines[min(unclear)].text, path)
+
+
+def refuse_unclear_speaker(
+    text: str, path: Path, cure: str = "Start each turn on a new line, with a name and a colon."
+) -> NoReturn:
+    """Show words that could be anyone's."""
+    raise RefusalError(f"{path}: it is unclear who says '{' '.join(text.split())[:80]}'. {cure}")
+
+
+def _renamings(labels: dict[int, _Label]) -> int:
+    """Count the names that are given although the speaker has not changed."""
+    return sum(name_key(a.name) == name_key(b.name) for a, b in pairwise(labels.values()))
+
+
+def _refuse_misplaced_names(lines: list[_Line], labels: dict[int, _Label], path: Path) -> None:
+    """Refuse a speaker's name that seems to start a turn, but not as the others do."""
+    names = {label.name for label in labels.values()}
+    # A speaker may be called I or A, and "I - I went" is speech.
+    plain = [name for name in names if len(name) > 1 and not _SPOKEN.fullmatch(name.lower())]
+    slip = rf"(?:{_any_of(plain)})(?:\s*;|\s+[-\u2013\u2014>|]+\s|\t)\s*\S.*"
+    at_start, later = re.compile(rf"\s*({slip})"), re.compile(rf"{_SENTENCE_END}\s+({slip})")
+    within = name_within(names)
+    for place, line in enumerate(lines):
+        text = labels[place].rest if place in labels else line.text
+        match = (place not in labels and at_start.match(text)) or later.search(text)
+        if turn := within(text) or (match and match[1]):
+            refuse_unclear_speaker(turn, path, MISPLACED_NAME)
+
+
+def _doubtful_interruptions(
+    lines: list[_Line], labels: dict[int, _Label], path: Path
+) -> dict[str, str]:
+    """Say, by speaker, where a word such as `Problem:` may have taken the rest of their turn."""
+    turns = Counter(name_key(label.name) for label in labels.values())
+    cast = {label.name for label in labels.values() if turns[name_key(label.name)] > 1}
+    all_named = {lines[place].cue for place in labels} == {line.cue for line in lines}
+    is_timed = any(not math.isnan(line.segment.start) for line in lines)
+    names_every_cue = all_named and (is_timed or _renamings(labels) > 0)
+    doubts: dict[str, str] = {}
+    for (_, before), (place, label) in pairwise(labels.items()):
+        name, line = label.name, lines[place]
+        if turns[name_key(name)] > 1 or not re.search(rf"{re.escape(name)}\s*:", line.text):
+            continue
+        is_marked = not name.isalpha() or (name.isupper() and all(map(str.isupper, cast)))
+        is_plain = is_marked or names_every_cue or _ROLE.fullmatch(name) or len(cast) < 2
+        if _SIGNPOST.fullmatch(name) or not is_plain:
+            doubts.setdefault(name_key(before.name), _unclear_label(label, line, path))
+    return doubts
 
 
 def _refuse_unclear_label(label: _Label, line: _Line, path: Path) -> NoReturn:
-    raise RefusalError(
+    raise RefusalError(_unclear_label(label, line, path))
+
+
+def _unclear_label(label: _Label, line: _Line, path: Path) -> str:
+    return (
         f"{path}: it is unclear whether '{label.name}' is a speaker's name in "
         f"'{line.text.strip()[:100]}'. If it is, write '[{label.name}]:', and name every speaker. "
         "If it is spoken, put a comma in place of the colon."

@@ -28,8 +28,11 @@ _NAME_FIRST = re.compile(
 _STAMP_WITHIN = re.compile(r"#?\b\d+:\d\d:\d\d(?:[.,-]\d+)?\b#?")
 _LINE_NUMBER = re.compile(r"\s*(\d+)[.):]?(?:\s+|$)")
 _CREDIT = re.compile(r"^Transcribed by https?://\S+\s*$", re.MULTILINE)
+# Teams' own lines. Those of speech end in a mark.
+_TEAMS_EVENT = re.compile(r"^[^:\n]{1,80} (?:started|stopped) transcription[ \t\r]*$", re.MULTILINE)
+_TEAMS_ARRIVAL = re.compile(r"^[^:\n]{1,80} (?:joined|left) the meeting[ \t\r]*$", re.MULTILINE)
 _RECOGNISERS_MARKS = re.compile(
-    rf"{UNPADDED}|{_CREDIT.pattern}"  # Teams and Otter
+    rf"{UNPADDED}|{_TEAMS_EVENT.pattern}|{_CREDIT.pattern}"  # Teams and Otter
     r"|^\[[\d:.]+s? -+> [\d:.]+s?\]"  # what Whisper prints
     r"|^\[[^\]\n]+\] \d\d:\d\d:\d\d$",  # Zoom's saved captions
     re.MULTILINE,
@@ -52,7 +55,8 @@ class _Block:
 def read_plain_text(path: Path) -> Transcript:
     """Read turns. They have times only where the file gives both a start and an end."""
     text = read_text(path)
-    written = _CREDIT.sub("", with_padded_stamps(text)).splitlines()
+    spoken, n_events = _TEAMS_EVENT.subn("", _CREDIT.sub("", with_padded_stamps(text)))
+    written = (_TEAMS_ARRIVAL.sub("", spoken) if n_events else spoken).splitlines()
     if transcript := _from_rows([line for line in written if line.strip()], path):
         transcript.new_in_v2 = True
         return transcript

@@ -52,6 +52,11 @@ def _entries(content: Any) -> list[_Entry]:
 
 def _turns(entry: _Entry, path: Path) -> list[_Turn]:
     whole = _segment(entry)
+    if entry.get("speaker_turn_next") and not _speaker(entry):
+        raise RefusalError(
+            f"{path} marks a change of speaker after '{whole.text.strip()[-80:]}', and names "
+            "nobody. Give every segment a 'speaker'."
+        )
     if not entry.get("words"):
         return [(_speaker(entry), whole)]
     turns: list[_Turn] = []

@@ -15,6 +15,7 @@ from bayes_fvc.data.files import read_frame
 from bayes_fvc.data.grids import cell_text
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.formats.names import NUMBERED_VOICE, by_name
+from bayes_fvc.features.formats.speaker_column import other_speaker_column, refuse_turn_taking
 from bayes_fvc.features.stamps import CLOCK, seconds
 from bayes_fvc.features.tiers import Segment, Tier, Transcript, speaker_tiers
 from bayes_fvc.features.time_tables import EXPECTED, NAMES, column, find, numbers
@@ -41,7 +42,7 @@ class WordTable:
     new_in_v2: bool
     # Set when its own columns say both whose the words are and of which recording.
     has_ids: bool
-    # Set when its speakers are only numbered within each recording.
+    # Set when its speakers are only numbered, or named by role, within each recording.
     has_local_names: bool
     columns: tuple[str, ...]
 
@@ -79,6 +80,8 @@ class WordTable:
             transcript = by_name([[segment] for segment in segments], self.path)
         else:
             transcript = Transcript(self.path, _tiers(segments, speakers, layers))
+        if len(transcript.tiers) == 1 and not any(speakers):
+            refuse_turn_taking(_as_text(self.others.loc[rows.index]), rows["text"], self.path)
         for tier in transcript.tiers:
             self._refuse_doubled_speech(tier, recording)
         transcript.from_recogniser |= self.from_recogniser
@@ -117,25 +120,33 @@ def read_word_table(
     if is_whispers:
         start, end = start / 1000, end / 1000
     rows = pd.DataFrame({"text": text, "start": start, "end": end})
-    for ours, theirs in {SPEAKER: SPEAKER, "layer": "tier", RECORDING: RECORDING}.items():
-        name = find(frame, theirs)
+    other_name = other_speaker_column(frame)
+    theirs = {
+        SPEAKER: other_name or find(frame, SPEAKER),
+        "layer": find(frame, "tier"),
+        RECORDING: find(frame, RECORDING),
+    }
+    for ours, name in theirs.items():
         rows[ours] = _as_text(frame[[name]])[name] if name else ""
     is_word = np.full(len(frame), True)
     if kind := find(frame, "type"):
-        is_word = ~frame[kind].astype(str).str.fullmatch(_NOT_WORDS, case=False).to_numpy(bool)
+        kinds = frame[kind].astype(str).str.lower()
+        wholes = "|utterances?|sentences?" if kinds.isin(["word", "words"]).any() else ""
+        is_word = ~kinds.str.fullmatch(_NOT_WORDS + wholes).to_numpy(bool)
     if not is_word.any():
         raise RefusalError(f"{path} has no rows of words. Check that it is the right file.")
     used = [find(frame, name) for name in NAMES if name not in ("time", "f0")]
-    others = frame.drop(columns=[*used, "channel", "textgrid", "coded_tier"], errors="ignore")
+    used += [other_name, "channel", "textgrid", "coded_tier"]
+    others = frame.drop(columns=used, errors="ignore")
     is_numbered = any(map(NUMBERED_VOICE.fullmatch, rows[SPEAKER].unique()))
     return WordTable(
         path,
         rows[is_word],
         others[is_word],
         from_recogniser=is_whispers or is_numbered or bool(_RECOGNISERS_COLUMNS & set(frame)),
-        new_in_v2=is_whispers or not is_word.all(),
+        new_in_v2=is_whispers or bool(other_name) or not is_word.all(),
         has_ids=RECORDING in frame and bool(rows[SPEAKER].any()),
-        has_local_names=is_numbered or find(frame, SPEAKER) == "channel",
+        has_local_names=is_numbered or bool(other_name) or find(frame, SPEAKER) == "channel",
         columns=tuple(frame),
     )
 
