@@ -185,7 +185,7 @@ def main() -> None:
     add("--features")
     add("--references", type=int, default=5, help="simulated references, or folds of the table")
     add("--speakers", type=int, help="in each reference")
-    add("--cases", type=int, default=400, help="simulated cases of each class")
+    add("--cases", type=int, default=400, help="the most same-speaker cases")
     add("--table", nargs="+", help="real speakers, whose conditions are ignored")
     add("--strangers", nargs="+", metavar="TABLE", help="take the cases from another population")
     add("--sex", help="keep the tables' rows with this value of 'sex'")
@@ -197,12 +197,13 @@ def main() -> None:
     add("--seed", type=int, default=0)
     args = parser.parse_args()
     rng, cases = np.random.default_rng(args.seed), []
+    folds = 1 if args.strangers else args.references
     for reference, held_out in (held_out_rounds if args.table else simulated_rounds)(args, rng):
         system = fvc.fit(reference, args.model, features=args.features, seed=args.seed)
         pairs = [
             [tidied(side, args.tidy, rng) for side in pair] for pair in own_pairs(held_out, args)
         ]
-        pairs = [pairs[at] for at in rng.permutation(len(pairs))]
+        pairs = [pairs[at] for at in rng.permutation(len(pairs))[: -(-args.cases // folds)]]
         cases += [
             run_case(system, known, pairs[(at + step) % len(pairs)][1], args.verbatim)
             for at, (known, _) in enumerate(pairs)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_fvc.data.columns import is_vocabulary
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.scales import plain_levels
 
@@ -23,6 +24,11 @@ def describe_features(
     """
     if not known.features:
         return []
+    if is_vocabulary(known.features):  # of its hundreds, those that weigh most
+        shown = tuple(name for name in log10_lr if name in known.features)
+        known, questioned, trial_known, trial_questioned = (
+            side.with_features(shown) for side in (known, questioned, trial_known, trial_questioned)
+        )
     first, second, firsts, seconds = (
         plain_levels(side, by_sample=True)
         for side in (known.by_speaker(), questioned, trial_known, trial_questioned)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from bayes_fvc.casework.reading import Side
-from bayes_fvc.casework.tidying import WITHHELD, Tidying, editable, having
+from bayes_fvc.casework.tidying import WITHHELD, Tidying, editable
 from bayes_fvc.casework.typicality import Typicality
 from bayes_fvc.data.columns import FILLED_PAUSES
 from bayes_fvc.data.extremes import Extremes
@@ -35,7 +36,7 @@ class Guards:
             [Extremes(reference, side, _editable(reference)) for side in sides]
             for reference, *sides in by_part
         ]
-        self._typicality = Typicality(system.corpus, trials, np.ones_like(self._fillers))
+        self._typicality = Typicality(system.corpus, trials)
         self._outside_scores = [
             fit.score(known, questioned).log10_lr[trials.x, trials.y, 0]
             for model, fit, (_, known, questioned) in zip(
@@ -96,12 +97,8 @@ class Guards:
         return suspicions
 
     @cached_property
-    def _fillers(self) -> np.ndarray:
-        return np.concatenate([having(part, FILLED_PAUSES) for part in self._reference])
-
-    @cached_property
     def _typicality_without_fillers(self) -> Typicality:
-        return Typicality(self._reference, self.trials, ~self._fillers)
+        return Typicality(self._reference, self.trials, without=FILLED_PAUSES)
 
 
 def _refuse_odd_one_out(known: Recordings, reference: Recordings) -> None:
@@ -114,8 +111,8 @@ def _refuse_odd_one_out(known: Recordings, reference: Recordings) -> None:
                 )
 
 
-def _editable(part: Recordings) -> np.ndarray:
-    return np.any([np.zeros(len(part.features), dtype=bool), *editable(part)], axis=0)
+def _editable(part: Recordings) -> list[str]:
+    return [name for group in editable(part) for name in compress(part.features, group)]
 
 
 def _is_outside(scores: np.ndarray, usual: np.ndarray, same: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bayes_fvc.casework.limits import upper_limit, without_each_speaker
+from bayes_fvc.casework.tidying import having
 from bayes_fvc.data.columns import F0_LEVELS
+from bayes_fvc.data.judged import judged
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.scales import Scale, plain_levels
 from bayes_fvc.evaluation.stretches import Stretches
@@ -57,11 +59,13 @@ class Typicality:
     Only its positive terms count: where two strangers differ makes up for nothing.
     """
 
-    def __init__(self, reference: Corpus, trials: TrialSet, judged: np.ndarray) -> None:
-        """Judge the features, of all parts together, that are marked in `judged`."""
-        self._judged, self._scales = judged, [Scale.of(part) for part in reference]
-        self._features = np.array([name for part in reference for name in part.features])[judged]
-        sides, n_speakers = (trials.known, trials.questioned), len(reference[0].speakers)
+    def __init__(self, reference: Corpus, trials: TrialSet, without: tuple[str, ...] = ()) -> None:
+        """Judge the features of all parts together, but for those that count any of `without`."""
+        self._reference, self._scales = reference, [Scale.of(part) for part in reference]
+        sides = self._view(trials.known), self._view(trials.questioned)
+        self._judged = ~np.concatenate([having(part, without) for part in sides[0]])
+        self._features = np.array([name for part in sides[0] for name in part.features])
+        self._features, n_speakers = self._features[self._judged], len(reference[0].speakers)
         self._minutes = [[_typical_minutes(part) for part in side] for side in sides]
         levels = [self._levels(at, side) for at, side in enumerate(sides)]
         speakers = [reference[0].positions(side[0].sample_speaker) for side in sides]
@@ -70,7 +74,7 @@ class Typicality:
             for side, own, speaker in zip(sides, levels, speakers, strict=True)
         ]
         same = trials.same_speaker
-        n_paired, size = len(np.unique(trials.x[same])), int(judged.sum())
+        n_paired, size = len(np.unique(trials.x[same])), len(self._features)
         correlation = np.mean([each.correlation for each in self._moments], axis=0)
         shrunk = _CORRELATION_KEPT * correlation + (1 - _CORRELATION_KEPT) * np.eye(size)
         values, vectors = np.linalg.eigh(shrunk)
@@ -90,14 +94,11 @@ class Typicality:
 
     def shared_oddities(self, known: Stretches, questioned: Stretches) -> list[str]:
         """Return the features that most make a case too unusual, or none if it is not."""
-        sizes = [len(part.features) for part in known.parts]
-        weights = [
-            np.repeat(side.weights, sizes, 0)[self._judged].T for side in (known, questioned)
-        ]
-        levels = [
-            (weights[at] * self._levels(at, side.parts)).sum(axis=0)
-            for at, side in enumerate((known, questioned))
-        ]
+        levels = []
+        for at, side in enumerate((known, questioned)):
+            parts = self._view(side.parts)
+            weights = np.repeat(side.weights, [len(part.features) for part in parts], axis=0)
+            levels.append((weights[self._judged].T * self._levels(at, parts)).sum(axis=0))
         first, second = (self._standard(at, levels[at], -1) for at in range(2))
         if self._other_voice(first) * self._other_voice(second) > 0:
             return [f"{'high' if self._other_voice(first) > 0 else 'low'} F0"]
@@ -110,6 +111,9 @@ class Typicality:
             for at in np.argsort(-products)[:3]
             if products[at] >= products.max() / 4
         ]
+
+    def _view(self, side: Corpus) -> Corpus:
+        return tuple(map(judged, side, self._reference))
 
     def _levels(self, at: int, side: Corpus) -> np.ndarray:
         """Return (sample, feature) levels. Rates are in logs, as the models' typicality is."""

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from bayes_fvc.data.judged import judged
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.scales import Scale, plain_levels
 
 # A level is far when it is this many standard deviations from the median, and also this many
 # beyond all but the most extreme 1%. A small reference widens the first, as Student's t does.
 _FROM_CENTRE, _FROM_EDGE = 4.0, 1.5
+# Where a tail is long, it must be beyond that 1% by this share of the tail's own length.
+_TAILS = 0.75
 # Some people use one word far more than anyone else does, so a rate must also be this many times
 # the reference's highest.
 _TIMES_HIGHEST_RATE = 2.0
@@ -31,19 +35,22 @@ def cure_for(recordings: Recordings) -> str:
 class Extremes:
     """Judges recordings against `usual` ones, which have their conditions and about their length.
 
-    Features marked in `may_be_low` are never too low.
+    The features named in `may_be_low` are never too low.
     """
 
     def __init__(
-        self, reference: Recordings, usual: Recordings, may_be_low: np.ndarray | bool = False
+        self, reference: Recordings, usual: Recordings, may_be_low: Sequence[str] = ()
     ) -> None:
-        self._usual, self._scale, self._may_be_low = usual, Scale.of(reference), may_be_low
+        self._reference, self._scale = reference, Scale.of(reference)
+        self._usual = usual = judged(usual, reference)
+        self._may_be_low = np.isin(usual.features, may_be_low)
         self._levels = self._scale.levels(usual)
         self._chance_sd = self._scale.chance_sd(usual)
 
     def problems(self, new: Recordings) -> list[str | None]:
         """Say of each recording why it is too far out, if it is."""
         found: list[str | None] = [None] * len(new)
+        new = judged(new, self._reference)
         levels, plain = self._scale.levels(new), plain_levels(new)
         chance_sd = self._scale.chance_sd(new)
         for condition in new.conditions:
@@ -83,8 +90,13 @@ class Extremes:
         low, centre, high = np.quantile(usual, (0.01, 0.5, 0.99), axis=0)
         spread = np.maximum(usual.std(axis=0, ddof=1), chance_sd[:, None])
         reach = stdtrit(n - 1, ndtr(_FROM_CENTRE)) * np.sqrt(1 + 1 / n) * spread
-        is_low = levels < np.minimum(centre - reach, low - _FROM_EDGE * spread)
-        is_high = levels > np.maximum(centre + reach, high + _FROM_EDGE * spread)
+        margin = _FROM_EDGE * spread
+        is_low = levels < np.minimum(
+            centre - reach, low - np.maximum(margin, _TAILS * (centre - low))
+        )
+        is_high = levels > np.maximum(
+            centre + reach, high + np.maximum(margin, _TAILS * (high - centre))
+        )
         if self._usual.kind == "counts":
             is_high &= levels**2 > _TIMES_HIGHEST_RATE * usual.max(axis=0) ** 2
-        return is_high | (is_low & np.logical_not(self._may_be_low))
+        return is_high | (is_low & ~self._may_be_low)

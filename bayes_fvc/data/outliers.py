@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayes_fvc.data import columns as names
 from bayes_fvc.data.extremes import cure_for
+from bayes_fvc.data.judged import without_items
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.scales import Scale, plain_levels, plain_rows
 from bayes_fvc.data.table import Table
@@ -70,8 +71,6 @@ def refuse_bad_cells(
 
     `recordings` are the table's own, and are their own reference if none is given.
     """
-    if names.is_vocabulary(recordings.features):  # rare words come in bursts
-        return
     usual = recordings if reference is None else reference
 
     def refuse_worst(excess: np.ndarray, problem: str) -> None:
@@ -89,6 +88,7 @@ def refuse_bad_cells(
             )
 
     refuse_worst(2.0 * _is_impossible(recordings, usual), "is impossible")
+    recordings, usual = without_items(recordings), without_items(usual)
     # Single tokens are often wild, which is for a model to bear. In a case one could still decide.
     if names.VOWEL in table.rows and not (strict or set(names.ORDER_COLUMNS) & set(table.rows)):
         return
@@ -113,8 +113,7 @@ def outlying_recordings(recordings: Recordings) -> Iterator[Outlier]:
     """Yield the recordings that disagree with their speaker's others. Each speaker keeps one."""
     if not recordings.features or len(recordings) == len(recordings.speakers):
         return
-    if names.is_vocabulary(recordings.features):
-        return
+    recordings = without_items(recordings)
     levels = pd.DataFrame(Scale.of(recordings).levels(recordings)).groupby(recordings.condition)
     centred = (levels.obj - levels.transform("median")).to_numpy()
     counts = levels.transform("size").to_numpy() >= _FEWEST_IN_CONDITION
@@ -149,7 +148,11 @@ def _is_impossible(recordings: Recordings, usual: Recordings) -> np.ndarray:
     in_hertz = np.isin(recordings.features, names.F0_LEVELS)
     in_hertz &= (median > _USUAL_HERTZ[0]) & (median < _USUAL_HERTZ[1])
     no_voice = in_hertz & ((values < _POSSIBLE_HERTZ[0]) | (values > _POSSIBLE_HERTZ[1]))
-    return no_voice | (np.isin(recordings.features, names.NEVER_NEGATIVE) & (values < 0))
+    is_negative = np.isin(recordings.features, names.NEVER_NEGATIVE) & (values < 0)
+    if names.is_vocabulary(recordings.features):  # no item is commoner than all words together
+        is_item = np.strings.startswith(recordings.features, names.ITEM_PREFIX)
+        return is_item & (values > values[:, [recordings.features.index(names.N_WORDS)]] + 1)
+    return no_voice | is_negative
 
 
 def _beyond(usual: Recordings) -> float:

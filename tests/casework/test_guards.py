@@ -32,7 +32,7 @@ def share_atypical(reference, new):
         (fvc.read_table(a).recordings("counts"), fvc.read_table(b).recordings("measurements"))
         for a, b in (reference, new)
     )
-    guard = Typicality(corpus, make_trials(corpus, TrialRules()), np.ones(4, dtype=bool))
+    guard = Typicality(corpus, make_trials(corpus, TrialRules()))
     pairs = make_trials(cases, TrialRules())
 
     def one(side, at):
@@ -246,3 +246,26 @@ def test_a_stored_reference_that_was_never_checked_is_checked_for_a_case(plain_f
     system = replace(plain_f0, corpus=(replace(plain_f0.corpus[0], values=values),), about=about)
     with refused("The system's reference, row 17, column 'mean'"):
         fvc.compare(system, voiced(120), voiced(125, seed=1))
+
+
+def test_a_vocabulary_is_judged_by_its_commonest_items_per_word():
+    rng = np.random.default_rng(0)
+    items = [f"w_{number}" for number in range(300)]
+
+    def speakers(prefix, count, habit, words=100):
+        design = fvc.design("counts", ["n_words", *items], count, rows=4, prefix=prefix)
+        rates = habit * 0.1 / np.arange(1, 301) * rng.gamma(20, 1 / 20, (count, 300))
+        own = rng.poisson(words * rates[design.speaker_index[design.row_recording]])
+        return (replace(design, values=np.column_stack([np.full(len(own), words), own]) * 1.0),)
+
+    reference = speakers("ref", 60, 1)
+    guard = Typicality(reference, make_trials(reference, TrialRules()))
+
+    def share_refused(cases):
+        def one(at):
+            return Stretches((cases[0].take([at]),), np.ones((1, 1)))
+
+        return np.mean([bool(guard.shared_oddities(one(at), one(at + 2))) for at in range(30)])
+
+    assert share_refused(speakers("quick", 16, 1, words=150)) < 0.1
+    assert share_refused(speakers("foreign", 16, rng.lognormal(0, 0.8, 300))) > 0.9
