@@ -105,6 +105,7 @@ def _add_all(kinds: Any) -> None:
     add("files", nargs="+", metavar="FILE", help="transcripts, audio, pitch files, or folders")
     options.add_output(parser, "DIR", required=True, help="the corpus folder")
     options.add_evidence(parser)
+    add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
     add("--like", metavar="DIR", help="make this corpus folder's tables, with their settings")
     add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
     add("--json", action="store_true", help="print the summary as JSON")
@@ -113,9 +114,7 @@ def _add_all(kinds: Any) -> None:
 
 
 def _run_all(args: argparse.Namespace) -> int:
-    names = ("manifest", "pattern", "tier", "channel", "evidence", "like", "output", "overwrite")
-    given = {name: getattr(args, name) for name in names}
-    result = fvc.extract_all(args.files, columns=options.column_names(args.columns), **given)
+    result = fvc.extract_all(**options.given(args, "kind"))
     tables = {
         name: _sizes(table, str(Path(args.output, f"{name}.csv")))
         for name, table in result.tables.items()

@@ -91,10 +91,12 @@ def extract_counts(
     return _count(spoken, work, settings, spellings, like)
 
 
-def measure_counts(spoken: list[SpokenWords], work: Plan, *, like: str | None) -> Extraction:
+def measure_counts(
+    spoken: list[SpokenWords], work: Plan, *, like: str | None, by_words: bool | None = None
+) -> Extraction:
     """Count words that are already read, with the defaults or another table's settings."""
     settings = CountSettings.from_text(like) if like else CountSettings()
-    return _count(spoken, work, settings, _spellings(settings, like), like)
+    return _count(spoken, work, settings.but(by_words=by_words), _spellings(settings, like), like)
 
 
 def coded_tier_in(extractions: Iterable[str]) -> str | None:

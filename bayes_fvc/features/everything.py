@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bayes_fvc.data.columns import RECORDING, SPEAKER
 from bayes_fvc.data.files import write_frame
@@ -41,6 +41,7 @@ def extract_all(
     columns: Mapping[str, str] | None = None,
     tier: str | None = None,
     channel: int | None = None,
+    exposure: Literal["seconds", "words"] | None = None,
     evidence: Evidence = None,
     like: str | Path | None = None,
     output: str | Path | None = None,
@@ -52,6 +53,8 @@ def extract_all(
     the defaults. With `output`, the tables are saved in that folder, all or none. Without
     `overwrite`, only tables as `extract` wrote them are replaced.
     """
+    if exposure not in (None, "seconds", "words"):
+        raise RefusalError(f"The exposure is 'seconds' or 'words', not '{exposure}'.")
     model = CorpusFolder.at(like).tables if like else {}
     asked = kinds_named(evidence)
     kinds = asked or [KINDS[name] for name in model or KINDS]
@@ -63,6 +66,7 @@ def extract_all(
         columns=columns,
         tier=tier,
         channel=channel,
+        by_words=None if exposure is None else exposure == "words",
         coded_tier=coded_tier_in(settings.values()),
     )
     not_made = {

@@ -56,6 +56,8 @@ class Material:
     tier: str | None = None
     channel: int | None = None
     coded_tier: str | None = None
+    # Whether counts are set against words and not seconds. None leaves it to the files.
+    by_words: bool | None = None
     # Transcripts that are measured apart, but may say who speaks when in these sounds.
     companions: tuple[Material, ...] = ()
     # Whether measurements keep each recording's voiced frames, to tell if two share speech.

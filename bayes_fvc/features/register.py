@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bayes_fvc.data import columns as names
 from bayes_fvc.errors import RefusalError, suggest
@@ -35,6 +36,12 @@ class EvidenceKind:
         return next((medium.value for medium in self.needs if not material.gives(medium)), None)
 
 
+def _counted(
+    measure: Callable[..., Extraction], material: Material, like: str | None
+) -> Extraction:
+    return measure(*material.words(), like=like, by_words=material.by_words)
+
+
 def _f0(material: Material, like: str | None) -> Extraction:
     return extract_f0(
         material.sounds, **material.sound_options(), like=like, tracks=material.tracks
@@ -48,14 +55,14 @@ KINDS = {
         EvidenceKind(
             name="counts",
             needs=(Medium.TRANSCRIPT,),
-            measure=lambda material, like: measure_counts(*material.words(), like=like),
+            measure=partial(_counted, measure_counts),
             models=("hierarchical-poisson", "hierarchical-multinomial", "poisson-gamma"),
             columns=names.COUNT_FEATURES,
         ),
         EvidenceKind(
             name="vocabulary",
             needs=(Medium.TRANSCRIPT,),
-            measure=lambda material, like: measure_vocabulary(*material.words(), like=like),
+            measure=partial(_counted, measure_vocabulary),
             models=("hierarchical-vocabulary",),
             columns=(names.N_WORDS,),
         ),

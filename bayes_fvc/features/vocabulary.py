@@ -72,10 +72,12 @@ def extract_vocabulary(
     return _count(*read, settings)
 
 
-def measure_vocabulary(spoken: list[SpokenWords], work: Plan, *, like: str | None) -> Extraction:
+def measure_vocabulary(
+    spoken: list[SpokenWords], work: Plan, *, like: str | None, by_words: bool | None = None
+) -> Extraction:
     """Count words that are already read, with the defaults or another table's settings."""
     settings = VocabularySettings.from_text(like) if like else VocabularySettings()
-    return _count(spoken, work, settings)
+    return _count(spoken, work, settings.but(by_words=by_words))
 
 
 def _count(spoken: list[SpokenWords], work: Plan, settings: VocabularySettings) -> Extraction:

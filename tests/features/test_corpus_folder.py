@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from bayes_fvc.cli.main import main
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features import spoken
 from bayes_fvc.features.case_files import CaseFiles
+from bayes_fvc.features.register import KINDS
 from bayes_fvc.systems.parts import choose_parts
 from tests.features.conftest import RATE, _textgrid_text
 
@@ -119,6 +121,14 @@ def test_a_textgrid_never_serves_another_speakers_file(tmp_path, audio, voice, t
     assert table["seconds"].tolist() == pytest.approx([6, 9], abs=0.2)
 
 
+def test_untimed_transcripts_give_what_they_can(place, text_file):
+    files = [place / "new" / "s18_1.TextGrid", text_file("b.txt", "um so we went uh there")]
+    assert "--exposure words" in fvc.extract_all(files).failed[0].message
+    result = fvc.extract_all(files, exposure="words", evidence="counts,vocabulary")
+    assert [table["recording"].nunique() for table in result.tables.values()] == [2, 2]
+    assert "each word its own times" in fvc.extract_all(files[1]).not_made["timing"]
+
+
 def test_a_table_of_the_users_own_is_neither_replaced_nor_hidden(place, tmp_path):
     files = sorted((place / "new").glob("*.TextGrid"))
     for name in ("counts.csv", "f0.csv"):
@@ -174,6 +184,39 @@ def test_the_parts_figures_are_those_of_separate_validations(place, protocol):
     assert [part["evidence"] for part in fused["parts"]] == ["counts", "f0"]
     for part, own, other in zip(fused["parts"], alone, alone[::-1], strict=True):
         assert (part["cllr"], part["cllr_without"]) == pytest.approx((own["cllr"], other["cllr"]))
+
+
+def test_um_and_uh_count_once_in_a_fusion_and_still_count_alone(place):
+    tables = fvc.extract_all(
+        place / "files", manifest=place / "manifest.csv", evidence="counts,vocabulary"
+    ).tables
+    fused = fvc.validate(tables, "poisson-gamma", evidence="counts,vocabulary").rows[0]
+    alone = fvc.validate(tables, evidence="vocabulary").rows[0].summary
+    counts, vocabulary = fused.summary["parts"]
+    assert vocabulary["cllr"] == counts["cllr_without"] == pytest.approx(alone["cllr"])
+    system = fvc.fit(tables, "poisson-gamma", evidence="counts,vocabulary")
+    new = fvc.extract_all(place / "new", pattern="{speaker}_{recording}", evidence="vocabulary")
+    rows = new.tables["vocabulary"]
+    sides = [
+        fvc.read_table(each).recordings("counts", system.corpus[1].features)
+        for each in (rows, rows.assign(um=rows["um"] // 3, uh=rows["uh"] + 5))
+    ]
+
+    def change(fit):
+        return np.abs(np.subtract(*(fit.score(side, sides[0]).log10_lr for side in sides))).max()
+
+    assert change(system.fits[1]) == 0
+    assert change(system.own_fits[1]) > 0.1
+
+
+def test_rank_sets_the_kinds_beside_their_fusion(place, monkeypatch):
+    for name, model in (("counts", "poisson-gamma"), ("f0", "mvkd")):
+        monkeypatch.setitem(KINDS, name, replace(KINDS[name], models=(model,)))
+    ranking = fvc.rank(place / "corpus", features=FEATURES)
+    fused = fvc.validate(place / "corpus", features=FEATURES).rows[0].summary
+    expected = {PAPERS: fused["cllr"]} | {part["model"]: part["cllr"] for part in fused["parts"]}
+    assert ranking.ranked_by == "cllr"
+    assert ranking.summary["cllr"].to_dict() == pytest.approx(expected)
 
 
 def test_recordings_without_one_kind_are_accounted_for(place, tmp_path):
