@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-from scipy import sparse
+from collections.abc import Callable
+from dataclasses import dataclass
 
+import numpy as np
+from scipy import sparse, stats
+
+from bayes_fvc.inference.problem import Approximation
 from bayes_fvc.integration.general.density import Density
 from bayes_fvc.integration.general.modes import times
 from bayes_fvc.integration.general.proposals import Landscape, peak_at
@@ -12,46 +16,40 @@ from bayes_fvc.integration.general.proposals import Landscape, peak_at
 # In standard deviations of a parameter: where the own values' response to it is measured.
 _REACH = 1.5
 _LEAST_BEND, _MOST_BEND = 1e-3, 2.0
+# The share of a typical spread above which it is sampled as itself, and below which as its log.
+_KNEE = 0.3
+# A log that varies less than this is nearly a straight line already.
+_WIDE = 0.25
+
+# Gives the log density at theta and the own values, and its gradients by each.
+type Slopes = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Pilot(Approximation):
+    """Rough draws of theta, with their mean and a root of their covariance."""
+
+    points: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> Pilot:
+        return cls({}, points.mean(axis=0), _root(points), points)
 
 
 class Frame:
-    """A map from z to theta and the own values. Its Jacobian is constant, so no density changes.
+    """A map from z to theta and the own values, under which NUTS needs few steps.
 
-    Own values follow theta, and each speaker's are decorrelated, so NUTS needs few steps. They
-    follow each parameter along an exponential, as they do a spread that is sampled as its log.
+    The log of a spread that may be near zero has an endless tail, which chains cross slowly, so
+    such a parameter is straightened. Own values follow each parameter along an exponential, as
+    they do that log, and each speaker's are decorrelated.
     """
 
-    def __init__(
-        self,
-        theta: np.ndarray,
-        root: np.ndarray,
-        own: np.ndarray,
-        own_root: sparse.csr_array,
-        response: np.ndarray,
-        bend: np.ndarray,
-    ) -> None:
-        self._theta, self._root, self._own, self._response = theta, root, own, response
-        self._own_root, self._transposed = own_root, sparse.csr_array(own_root.T)
-        self._bend, self.size = bend, len(theta) + len(own)
-
-    @classmethod
-    def plain(cls, theta: np.ndarray, own: np.ndarray) -> Frame:
-        """PyMC's own coordinates, in which chains start within 1 of its initial point."""
-        own_root, still = (
-            sparse.eye_array(len(own), format="csr") / 2,
-            np.zeros((len(own), len(theta))),
-        )
-        return cls(theta, np.eye(len(theta)) / 2, own, own_root, still, np.zeros(len(theta)))
-
-    @classmethod
-    def around(cls, density: Density, theta: np.ndarray, root: np.ndarray) -> Frame:
-        """Suit a posterior in which theta has this centre and this root of its covariance."""
+    def __init__(self, density: Density, pilot: Pilot) -> None:
+        self._straighten(pilot.points)
+        theta, reach = self._theta, _REACH * pilot.points.std(axis=0) + 1e-6
         peak = peak_at(density, theta, Landscape(density, theta, np.random.default_rng(0)).peaks[0])
-        slope, reach = (
-            density.with_slope(theta, peak.centre)[1],
-            _REACH * np.linalg.norm(root, axis=1),
-        )
-        response, bend = np.empty((len(density.own), len(theta))), np.empty(len(theta))
+        slope = density.with_slope(theta, peak.centre)[1]
+        self._response, self._bend = np.empty((len(density.own), len(theta))), np.empty(len(theta))
         for number, step in enumerate(np.diag(reach)):
             up, down = (
                 times(peak.root.mT, density.with_slope(theta + each, peak.centre)[1] - slope)
@@ -59,28 +57,43 @@ class Frame:
             )
             ratio = np.log((np.linalg.norm(up) + 1e-6) / (np.linalg.norm(down) + 1e-6))
             rate = np.copysign(np.clip(abs(ratio), _LEAST_BEND, _MOST_BEND), ratio)
-            response[:, number] = times(peak.root, up - down)[density.present] / (2 * np.sinh(rate))
-            bend[number] = rate / reach[number]
+            moved = times(peak.root, up - down)[density.present]
+            self._response[:, number] = moved / (2 * np.sinh(rate))
+            self._bend[number] = rate / reach[number]
         sized = zip(peak.root, density.sizes, strict=True)
-        blocks = [sparse.coo_array(each[:size, :size]) for each, size in sized]
-        own_root = sparse.csr_array(sparse.block_diag(blocks))
-        return cls(theta, root, peak.centre[density.present], own_root, response, bend)
+        blocks = sparse.block_diag([sparse.coo_array(each[:size, :size]) for each, size in sized])
+        self._own_root, self._transposed = sparse.csr_array(blocks), sparse.csr_array(blocks.T)
+        self._own = peak.centre[density.present]
 
-    def point(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return theta and the own values."""
-        offset = self._root @ z[: len(self._theta)]
-        followed = self._response @ np.expm1(self._bend * offset)
-        return self._theta + offset, self._own + followed + self._own_root @ z[len(offset) :]
+    def at(self, z: np.ndarray, slopes: Slopes) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the log density of z, its gradient, and theta."""
+        size, chosen = len(self._theta), self._straightened
+        theta = self._centre + self._root @ z[:size]
+        straight = theta[chosen]
+        spread = np.logaddexp(0, straight)
+        theta[chosen] = self._theta[chosen] + np.log(_KNEE * spread)
+        steepness = np.exp(straight - spread) / spread  # of theta, by the straightened value
+        growth = np.expm1(self._bend * (theta - self._theta))
+        own = self._own + self._response @ growth + self._own_root @ z[size:]
+        height, by_theta, by_own = slopes(theta, own)
+        by_theta = by_theta + self._bend * (growth + 1) * (by_own @ self._response)
+        by_theta[chosen] = (by_theta[chosen] - 1) * steepness + np.exp(-spread)
+        gradient = np.concatenate([by_theta @ self._root, self._transposed @ by_own])
+        return float(height + np.log(steepness).sum()), gradient, theta
 
-    def slope(self, theta: np.ndarray, by_theta: np.ndarray, by_own: np.ndarray) -> np.ndarray:
-        """Turn the gradients by theta and by the own values into that by z."""
-        following = self._bend * np.exp(self._bend * (theta - self._theta))
-        total = by_theta + following * (by_own @ self._response)
-        return np.concatenate([total @ self._root, self._transposed @ by_own])
+    def _straighten(self, points: np.ndarray) -> None:
+        """Take the inverse softplus of each parameter's exponential, where that is less skew."""
+        self._theta = np.median(points, axis=0)
+        spread = np.exp(np.clip(points - self._theta, -30, 30)) / _KNEE
+        straight = spread + np.log(-np.expm1(-spread))
+        wide = np.flatnonzero(points.std(axis=0) > _WIDE)
+        before, after = (np.abs(stats.skew(each[:, wide])) for each in (points, straight))
+        self._straightened, points = wide[after < before], points.copy()
+        points[:, self._straightened] = straight[:, self._straightened]
+        self._centre, self._root = points.mean(axis=0), _root(points)
 
 
-def spread_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean of (draw, value) points and a root of their covariance, a little shrunk."""
+def _root(points: np.ndarray) -> np.ndarray:
+    """Return a root of the covariance of (draw, value) points, a little shrunk to its diagonal."""
     covariance = np.atleast_2d(np.cov(points, rowvar=False))
-    ridge = 0.02 * np.diag(covariance) + 1e-12
-    return points.mean(axis=0), np.linalg.cholesky(covariance + np.diag(ridge))
+    return np.linalg.cholesky(covariance + np.diag(0.02 * np.diag(covariance) + 1e-12))

@@ -19,13 +19,12 @@ from bayes_fvc.inference.draws import Constants, Draws, FactorFit, Refit
 from bayes_fvc.inference.fitted import SampledFit
 from bayes_fvc.inference.general import columns
 from bayes_fvc.inference.general.factor import PlainFactor, of_population, with_stand_ins
-from bayes_fvc.inference.general.frames import spread_of
+from bayes_fvc.inference.general.frames import Pilot
 from bayes_fvc.inference.general.link import Link
 from bayes_fvc.inference.general.ratios import EstimatedDraws, Memo
 from bayes_fvc.inference.general.sampling import JointProblem
 from bayes_fvc.inference.leave_out import refits_for
 from bayes_fvc.inference.model import SampledModel
-from bayes_fvc.inference.problem import Approximation
 from bayes_fvc.inference.ratios import SamplePairs, by_posterior
 from bayes_fvc.inference.sampling import sample
 from bayes_fvc.integration.factor import Factor, Theta
@@ -106,7 +105,7 @@ class PlainModel(SampledModel, PlainFactor):
         if not leave_out:
             return FactorFit(draws)
         points = problem.witnessed.declaration.unconstrained(draws.theta)
-        start = Approximation({}, *spread_of(points))
+        start = Pilot.of(points)
         problem = replace(problem, near=start, thinning=int(draws.diagnostics["thinning"]))
         return FactorFit(draws, refits_for(problem, start, draws, refits))
 

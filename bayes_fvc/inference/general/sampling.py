@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.inference.draws import CHAINS, Draws
-from bayes_fvc.inference.general.frames import Frame, spread_of
+from bayes_fvc.inference.general.frames import Frame, Pilot
 from bayes_fvc.inference.nuts import run_nuts
-from bayes_fvc.inference.problem import Approximation, Problem
+from bayes_fvc.inference.problem import Problem
 from bayes_fvc.inference.sampling import MAX_RHAT, diagnose, failures, sample
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.general.density import Density, Witnessed
@@ -38,7 +38,7 @@ class JointProblem(Problem):
 
     witnessed: Witnessed
     # Of the posterior with nobody left out, once that is known.
-    near: Approximation | None = None
+    near: Pilot | None = None
     thinning: int = 1  # the least that sampling that posterior took
 
     @property
@@ -54,46 +54,50 @@ class JointProblem(Problem):
         return Joint(declaration, kept), Density(self.witnessed, kept)
 
     @threadpool_limits.wrap(1)
-    def approximate(self) -> Approximation:
+    def approximate(self) -> Pilot:
         """Find the posterior of theta roughly, with short chains."""
         start = self.near or self._pilot(None)
         return self._pilot(start)
 
-    def _pilot(self, start: Approximation | None) -> Approximation:
+    def _pilot(self, start: Pilot | None) -> Pilot:
         points, _ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
-        return Approximation({}, *spread_of(points))
+        return Pilot.of(points)
 
 
 class _Target:
     """The posterior of theta and of the kept speakers' own values, as NUTS sees it."""
 
     def __init__(
-        self, problem: JointProblem, start: Approximation | None, tilt: _Tilt | None = None
+        self, problem: JointProblem, start: Pilot | None, tilt: _Tilt | None = None
     ) -> None:
         declaration, (joint, density) = problem.witnessed.declaration, problem.densities
         information = None if start is None else information_of(density, start.mode)
         joint.use(information)
         density.use(information)
-        if start is None:
-            self._frame = Frame.plain(declaration.flat(declaration.start), joint.start)
-        else:
-            self._frame = Frame.around(density, start.mode, start.root)
-        self._slopes, self._tilt = joint.slopes, tilt
+        self._joint, self._tilt = joint, tilt
+        self._frame = Frame(density, start) if start else None
+        self._initial = declaration.flat(declaration.start), joint.start
 
     def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         with np.errstate(all="ignore"):  # NUTS takes what is not finite as a divergence
-            theta, own = self._frame.point(z)
-            _, total, by_theta, by_own = self._slopes(theta, own)
-            if self._tilt:
-                height, slope = self._tilt.at(theta)
-                total, by_theta = total + height, by_theta + slope
-            return float(total), self._frame.slope(theta, by_theta, by_own), theta
+            if self._frame:
+                return self._frame.at(z, self._slopes)
+            # PyMC's own coordinates, in which chains start within 1 of its initial point.
+            theta, own = self._initial
+            theta, own = theta + z[: len(theta)] / 2, own + z[len(theta) :] / 2
+            height, by_theta, by_own = self._slopes(theta, own)
+            return height, np.concatenate([by_theta, by_own]) / 2, theta
+
+    def _slopes(self, theta: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        _, total, by_theta, by_own = self._joint.slopes(theta, own)
+        height, slope = self._tilt.at(theta) if self._tilt else (0.0, 0.0)
+        return float(total) + height, by_theta + slope, by_own
 
     def run(
         self, seed: int, draws: int, tune: int, target_accept: float, chains: int
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return (draw, value) points of theta, and NUTS's statistics."""
-        size = self._frame.size
+        size = sum(map(len, self._initial))
         try:
             return run_nuts(self, size, seed, draws, tune, target_accept, chains, _MAX_DEPTH)
         except RuntimeError as error:
@@ -109,9 +113,7 @@ class _Tilt:
     Sampling under it finds the right region, and resampling by the true sum makes the draws right.
     """
 
-    def __init__(
-        self, problem: JointProblem, start: Approximation, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, problem: JointProblem, start: Pilot, rng: np.random.Generator) -> None:
         omission, size = problem.omission, len(start.mode)
         self._members = np.zeros((len(omission.sets), problem.n_speakers))
         for number, members in enumerate(omission.sets):
@@ -158,7 +160,7 @@ def _sample(
     seed: np.random.SeedSequence,
     draws: int,
     max_rhat: float = MAX_RHAT,
-    start: Approximation | None = None,
+    start: Pilot | None = None,
     attempts: int = len(_CARE),
     chains: int = CHAINS,
 ) -> Draws:
@@ -171,7 +173,7 @@ def _sample(
     for attempt in range(1, attempts + 1):
         target, run_seed = _Target(problem, start, tilt), int(rng.integers(2**31))
         points, stats = target.run(run_seed, draws * multiple, tune, target_accept, chains)
-        start, chosen = Approximation({}, *spread_of(points)), np.arange(0, len(points), multiple)
+        start, chosen = Pilot.of(points), np.arange(0, len(points), multiple)
         effort = {
             "divergences": int(stats["diverging"].sum()),
             "attempts": attempt,
