@@ -13,6 +13,7 @@ import secrets
 
 SECTIONS = (
     "inference",
+    "general",
     "closed_form",
     "evaluation",
     "checks",

@@ -157,50 +157,54 @@ class Integrator:
         landscape = Landscape(density, self._middle, rng, anchors, n_random)
         calls = ceil(samples / max(_MOST_IN_CALL // n_units, 1))
         copies = ceil(samples / calls)
-        many = (
-            self._density(units.take(np.tile(np.arange(n_units), copies)))
-            if copies > 1
-            else density
-        )
+        if copies > 1:
+            density = self._density(units.take(np.tile(np.arange(n_units), copies)))
         shape = (len(self._points), n_units)
         log_m, variance, tails = np.empty(shape), np.empty(shape), []
         own = np.zeros((*shape, density.present.shape[1] if with_own else 0))
-
-        def log_weights(proposal: Proposal, number: int, draw: int) -> np.ndarray:
-            log_proposal = proposal.draw(number, rng, many.own)
-            return many.log_density(self._points[draw]).reshape(copies, n_units) - log_proposal
-
         for count, group in enumerate(groups):
-            proposal = Proposal(landscape, self._points[group])
+            points = self._points[group]
+            sampler = _Sampler(Proposal(landscape, points), density, points, n_units, rng)
             for block in blocks(len(group), calls * copies * n_units):
-                numbers = range(len(group))[block]
-                terms = np.empty((len(numbers), calls, copies, n_units))
-                values = np.empty((*terms.shape, own.shape[2]))
-                for at, call in np.ndindex(len(numbers), calls):
-                    terms[at, call] = log_weights(proposal, numbers[at], group[numbers[at]])
-                    if with_own:
-                        values[at, call] = many.declared(self._points[group[numbers[at]]]).reshape(
-                            copies, n_units, -1
-                        )
-                terms = _possible(terms.reshape(len(numbers), -1, n_units))
+                terms, values = sampler.weighted(range(len(group))[block], calls, with_own)
                 log_m[group[block]], variance[group[block]] = _mean(terms)
                 if with_own:
-                    picked = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)[:, None, :, None]
-                    own[group[block]] = np.take_along_axis(
-                        values.reshape(*terms.shape, -1), picked, 1
-                    )[:, 0]
-            if count % max(len(groups) // _GROWTH, 1) == 0:
-                number = int(rng.integers(len(group)))
+                    picked = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)
+                    own[group[block]] = np.take_along_axis(values, picked[:, None, :, None], 1)[
+                        :, 0
+                    ]
+            if count % max(len(groups) // _GROWTH, 1) == 0:  # a few draws show the weights' tail
                 repeats = ceil(_TAIL_SAMPLES * _GROWTH**effort / min(len(groups), _GROWTH) / copies)
-                tail = _possible(
-                    np.vstack(
-                        [log_weights(proposal, number, group[number]) for _ in range(repeats)]
-                    )
-                )
+                (tail,), _ = sampler.weighted([int(rng.integers(len(group)))], repeats, False)
                 tails.append(tail - NUMPY.logsumexp(tail, axis=0))
-        return Estimate(chosen, log_m.T.copy(), variance.T.copy(), own.swapaxes(0, 1)), _pareto_k(
-            np.vstack(tails)
-        )
+        estimate = Estimate(chosen, log_m.T.copy(), variance.T.copy(), own.swapaxes(0, 1))
+        return estimate, _pareto_k(np.vstack(tails))
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    """Draws from one group's proposal. Its density may hold several copies of the units."""
+
+    proposal: Proposal
+    density: Density
+    points: np.ndarray
+    n_units: int
+    rng: np.random.Generator
+
+    def weighted(
+        self, draws: Sequence[int], calls: int, with_own: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return (draw, sample, unit) log weights and, `with_own`, the samples' values."""
+        density = self.density
+        terms = np.empty((len(draws), calls, len(density.sizes)))
+        values = np.empty((*terms.shape, density.present.shape[1] if with_own else 0))
+        for at, call in np.ndindex(len(draws), calls):
+            log_proposal = self.proposal.draw(draws[at], self.rng, density.own)
+            terms[at, call] = density.log_density(self.points[draws[at]]) - log_proposal.ravel()
+            if with_own:
+                values[at, call] = density.declared(self.points[draws[at]])
+        terms = _possible(terms.reshape(len(draws), -1, self.n_units))
+        return terms, values.reshape(*terms.shape, values.shape[-1])
 
 
 def log_marginal(
