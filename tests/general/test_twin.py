@@ -24,7 +24,9 @@ def simulated(speakers, seed, prefix="sim"):
 
 @pytest.fixture(scope="module")
 def table():
-    return simulated(30, seed=1)
+    """One speaker stands out, so that reweighting cannot leave all pairs out."""
+    table = simulated(30, seed=1)
+    return table.assign(uh=table["uh"].mask(table["speaker"] == "sim01", 28 + table.index))
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +55,7 @@ def test_the_twin_gives_the_built_in_lrs_within_the_reported_error(twin, built_i
     assert np.sqrt(np.mean(difference**2)) < 0.03
     assert np.mean(np.abs(difference) < 3 * np.hypot(ours.mcse, theirs.mcse)) > 0.95
     assert np.median(ours.mcse) < 0.02
+    assert "use refits" in ours.notes[0]
 
 
 def test_a_case_has_the_built_in_lr_interval_and_prior_sensitivity(twin, built_in):

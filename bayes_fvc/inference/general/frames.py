@@ -68,10 +68,7 @@ class Frame:
     def at(self, z: np.ndarray, slopes: Slopes) -> tuple[float, np.ndarray, np.ndarray]:
         """Return the log density of z, its gradient, and theta."""
         size, chosen = len(self._theta), self._straightened
-        theta = self._centre + self._root @ z[:size]
-        straight = theta[chosen]
-        spread = np.logaddexp(0, straight)
-        theta[chosen] = self._theta[chosen] + np.log(_KNEE * spread)
+        theta, straight, spread = self._unfolded(z[:size])
         steepness = np.exp(straight - spread) / spread  # of theta, by the straightened value
         growth = np.expm1(self._bend * (theta - self._theta))
         own = self._own + self._response @ growth + self._own_root @ z[size:]
@@ -80,6 +77,19 @@ class Frame:
         by_theta[chosen] = (by_theta[chosen] - 1) * steepness + np.exp(-spread)
         gradient = np.concatenate([by_theta @ self._root, self._transposed @ by_own])
         return float(height + np.log(steepness).sum()), gradient, theta
+
+    def sides(self) -> np.ndarray:
+        """Return theta one step up each of its axes in z, and then one step down each."""
+        axes = np.eye(len(self._theta))
+        return np.array([self._unfolded(each)[0] for each in (*axes, *-axes)])
+
+    def _unfolded(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return theta, with the straightened values and their softplus."""
+        theta, chosen = self._centre + self._root @ z, self._straightened
+        straight = theta[chosen]
+        spread = np.logaddexp(0, straight)
+        theta[chosen] = self._theta[chosen] + np.log(_KNEE * spread)
+        return theta, straight, spread
 
     def _straighten(self, points: np.ndarray) -> None:
         """Take the inverse softplus of each parameter's exponential, where that is less skew."""

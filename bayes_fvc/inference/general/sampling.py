@@ -60,7 +60,7 @@ class JointProblem(Problem):
         return self._pilot(start)
 
     def _pilot(self, start: Pilot | None) -> Pilot:
-        points, _ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
+        points, *_ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
         return Pilot.of(points)
 
 
@@ -68,80 +68,85 @@ class _Target:
     """The posterior of theta and of the kept speakers' own values, as NUTS sees it."""
 
     def __init__(
-        self, problem: JointProblem, start: Pilot | None, tilt: _Tilt | None = None
+        self, problem: JointProblem, start: Pilot | None, rng: np.random.Generator | None = None
     ) -> None:
+        """With `rng`, a mixture of omissions is followed too. A pilot leaves that out."""
         declaration, (joint, density) = problem.witnessed.declaration, problem.densities
         information = None if start is None else information_of(density, start.mode)
         joint.use(information)
         density.use(information)
-        self._joint, self._tilt = joint, tilt
-        self._frame = Frame(density, start) if start else None
-        self._initial = declaration.flat(declaration.start), joint.start
+        self._joint, self._initial = joint, (declaration.flat(declaration.start), joint.start)
+        self._frame, self.tilt = Frame(density, start) if start else None, None
+        if self._frame and rng and len(problem.omission.sets) > 1:
+            self.tilt = _Tilt(problem, self._frame.sides(), rng)
 
     def __call__(self, z: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         with np.errstate(all="ignore"):  # NUTS takes what is not finite as a divergence
-            if self._frame:
-                return self._frame.at(z, self._slopes)
-            # PyMC's own coordinates, in which chains start within 1 of its initial point.
-            theta, own = self._initial
-            theta, own = theta + z[: len(theta)] / 2, own + z[len(theta) :] / 2
-            height, by_theta, by_own = self._slopes(theta, own)
-            return height, np.concatenate([by_theta, by_own]) / 2, theta
-
-    def _slopes(self, theta: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        _, total, by_theta, by_own = self._joint.slopes(theta, own)
-        height, slope = self._tilt.at(theta) if self._tilt else (0.0, 0.0)
-        return float(total) + height, by_theta + slope, by_own
+            height, gradient, theta = (
+                self._frame.at(z, self._slopes) if self._frame else self._as_declared(z)
+            )
+            lift, slope = self.tilt.at(z[: len(theta)]) if self.tilt else (0.0, 0.0)
+            gradient[: len(theta)] += slope
+        return height + lift, gradient, np.append(theta, lift)
 
     def run(
         self, seed: int, draws: int, tune: int, target_accept: float, chains: int
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Return (draw, value) points of theta, and NUTS's statistics."""
+    ) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
+        """Return (draw, value) points of theta, NUTS's statistics, and the log tilt at each."""
         size = sum(map(len, self._initial))
         try:
-            return run_nuts(self, size, seed, draws, tune, target_accept, chains, _MAX_DEPTH)
+            records, stats = run_nuts(
+                self, size, seed, draws, tune, target_accept, chains, _MAX_DEPTH
+            )
         except RuntimeError as error:
             raise RefusalError(
                 "The model cannot be sampled. Check that its density and gradient are finite near "
                 f"its initial point. nutpie says: {str(error).partition('\n')[0]}"
             ) from error
+        return np.ascontiguousarray(records[:, :-1]), stats, records[:, -1]
+
+    def _as_declared(self, z: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Use PyMC's own coordinates, in which chains start within 1 of its initial point."""
+        theta, own = self._initial
+        theta, own = theta + z[: len(theta)] / 2, own + z[len(theta) :] / 2
+        height, by_theta, by_own = self._slopes(theta, own)
+        return height, np.concatenate([by_theta, by_own]) / 2, theta
+
+    def _slopes(self, theta: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        _, total, by_theta, by_own = self._joint.slopes(theta, own)
+        return float(total), by_theta, by_own
 
 
 class _Tilt:
-    """A stand-in for an omission's sum of share / (m_i m_j), with each log m straight in theta.
+    """A stand-in for an omission's sum of share / (m_i m_j), with each log m straight in z.
 
     Sampling under it finds the right region, and resampling by the true sum makes the draws right.
     """
 
-    def __init__(self, problem: JointProblem, start: Pilot, rng: np.random.Generator) -> None:
-        omission, size = problem.omission, len(start.mode)
+    def __init__(self, problem: JointProblem, sides: np.ndarray, rng: np.random.Generator) -> None:
+        omission, left_out = problem.omission, problem.left_out
         self._members = np.zeros((len(omission.sets), problem.n_speakers))
         for number, members in enumerate(omission.sets):
-            self._members[number, np.setdiff1d(members, problem.left_out)] = 1.0
-        self._log_share, self._centre, self._whiten = (
-            omission.log_share,
-            start.mode,
-            np.linalg.inv(start.root),
-        )
-        sides = start.mode + np.vstack([start.root.T, -start.root.T])
+            self._members[number, np.setdiff1d(members, left_out)] = 1.0
         omitted = self._members @ log_likelihood(problem.witnessed, sides, rng, _TOLERANCE / 3).T
-        self._heights = self._log_share - omitted.mean(axis=1)
-        self._slopes = (omitted[:, size:] - omitted[:, :size]) / 2
+        up, down = np.hsplit(omitted, 2)
+        self._log_share, self._slopes = omission.log_share, (down - up) / 2
+        self._heights = omission.log_share - omitted.mean(axis=1)
 
-    def at(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+    def at(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the log of the sum, and its gradient."""
-        bent = np.tanh(self._whiten @ (theta - self._centre) / _STRAIGHT)
+        bent = np.tanh(z / _STRAIGHT)
         terms = self._heights + self._slopes @ (_STRAIGHT * bent)
         shares = np.exp(terms - (peak := terms.max()))
         total = shares.sum()
-        return peak + np.log(total), (shares @ self._slopes * (1 - bent**2) / total) @ self._whiten
+        return float(peak + np.log(total)), shares @ self._slopes * (1 - bent**2) / total
 
     def resample(
-        self, points: np.ndarray, log_m: np.ndarray, chains: int, rng: np.random.Generator
+        self, log_tilt: np.ndarray, log_m: np.ndarray, chains: int, rng: np.random.Generator
     ) -> np.ndarray:
         """Choose draws by their weights, in each chain's order, so that repeats lower the ESS."""
         true = NUMPY.logsumexp(self._log_share - log_m @ self._members.T, axis=1)
-        log_weight = (true - [self.at(point)[0] for point in points]).reshape(chains, -1)
+        log_weight = (true - log_tilt).reshape(chains, -1)
         cumulative = np.exp(log_weight - log_weight.max(axis=1, keepdims=True)).cumsum(axis=1)
         length = cumulative.shape[1]
         levels = (np.arange(length) + rng.random()) / length
@@ -167,12 +172,13 @@ def _sample(
     """Sample until R-hat, ESS and divergences all pass, or refuse."""
     witnessed, rng = problem.witnessed, np.random.default_rng(seed)
     declaration, start = witnessed.declaration, start or problem.approximate()
-    tilt = _Tilt(problem, start, rng) if len(problem.omission.sets) > 1 else None
     care, thinning = iter(_CARE), iter(each for each in _THINNING if each >= problem.thinning)
     (target_accept, tune), multiple = next(care), next(thinning)
     for attempt in range(1, attempts + 1):
-        target, run_seed = _Target(problem, start, tilt), int(rng.integers(2**31))
-        points, stats = target.run(run_seed, draws * multiple, tune, target_accept, chains)
+        target, run_seed = _Target(problem, start, rng), int(rng.integers(2**31))
+        points, stats, log_tilt = target.run(
+            run_seed, draws * multiple, tune, target_accept, chains
+        )
         start, chosen = Pilot.of(points), np.arange(0, len(points), multiple)
         effort = {
             "divergences": int(stats["diverging"].sum()),
@@ -183,8 +189,8 @@ def _sample(
         diagnostics = diagnose({"theta": points[chosen]}, chains) | effort
         if not failures(diagnostics, max_rhat):
             log_m = log_likelihood(witnessed, points[chosen], rng)
-            if tilt:
-                again = tilt.resample(points[chosen], log_m, chains, rng)
+            if target.tilt:
+                again = target.tilt.resample(log_tilt[chosen], log_m, chains, rng)
                 chosen, log_m = chosen[again], log_m[again]
                 diagnostics = diagnose({"theta": points[chosen]}, chains) | effort
         if not (faults := failures(diagnostics, max_rhat)):
