@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_fvc import report
 from bayes_fvc.checks.assumptions import judge_assumptions
 from bayes_fvc.checks.consequences import COSTS, Consequences
-from bayes_fvc.checks.contrasts import USUAL_MODEL
+from bayes_fvc.checks.contrasts import usual_model
 from bayes_fvc.checks.records import QUESTIONS, Check, Cost
 from bayes_fvc.checks.verdicts import cost_sentence, factor
 from bayes_fvc.data import columns as names
@@ -111,7 +111,8 @@ def check(
         checks_folder(output, overwrite).check(files_among(tables))
     if model is None and evidence is None and not names_its_evidence(tables):
         tables = read_table(as_list(tables), options.get("columns"))
-        model = USUAL_MODEL[_kind(tables, features)]()
+        terms = _terms(tables, features)
+        model = usual_model(_kind(tables, terms), terms)()
     parts = choose_parts(tables, model, evidence, features, options.get("columns"))
     spec = parts.spec
     if len(spec.models) > 1:
@@ -135,13 +136,16 @@ def check(
     return result
 
 
-def _kind(table: Table, features: Features) -> Kind:
-    """Tell counts from measurements: by known names, then by the layout, then by the values."""
+def _terms(table: Table, features: Features) -> list[str]:
     terms = [term.strip() for feature in parse_features(features) for term in feature.split("+")]
-    terms = terms or [*table.default_features("counts"), *table.default_features("measurements")]
+    return terms or [*table.default_features("counts"), *table.default_features("measurements")]
+
+
+def _kind(table: Table, terms: list[str]) -> Kind:
+    """Tell counts from measurements: by known names, then by the layout, then by the values."""
     if set(terms) & set(names.COUNT_FEATURES):
         return "counts"
-    if set(terms) & {*names.F0_FEATURES, *names.MODAL_FEATURES}:
+    if set(terms) & {*names.F0_FEATURES, *names.MODAL_FEATURES, *names.TIMING_FEATURES}:
         return "measurements"
     if "replicate" in table.rows:
         return "measurements"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from bayes_fvc.data.columns import SPEECH_RATE
-from bayes_fvc.data.recordings import Recordings
+from bayes_fvc.data.columns import SPEECH_RATE, TIMING_FEATURES
+from bayes_fvc.data.recordings import Kind, Recordings
 from bayes_fvc.hierarchical.ltf0 import HierarchicalLtf0
 from bayes_fvc.hierarchical.multinomial import HierarchicalMultinomial
 from bayes_fvc.hierarchical.poisson import HierarchicalPoisson
+from bayes_fvc.hierarchical.timing import HierarchicalTiming
 from bayes_fvc.inference.model import SampledModel
 from bayes_fvc.systems.specs import Spec, resolve
 
@@ -20,7 +22,15 @@ _OPTIONS = {
     "features": "correlated",
     "conditions": "condition_effects",
 }
-USUAL_MODEL = {"counts": HierarchicalPoisson, "measurements": HierarchicalLtf0}
+
+
+def usual_model(
+    kind: Kind, features: Sequence[str]
+) -> type[HierarchicalPoisson | HierarchicalLtf0]:
+    """Return the built-in hierarchical model that suits these features."""
+    if kind == "counts":
+        return HierarchicalPoisson
+    return HierarchicalTiming if set(features) & set(TIMING_FEATURES) else HierarchicalLtf0
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ def contrast_for(name: str, spec: Spec, corpus: Recordings) -> Contrast | str:
         return "No built-in model of measurements assumes independent features."
     own = cast(SampledModel, model) if model.has_posterior else _nearest(corpus)
     if option not in own.options() and (name != "features" or not is_featurewise(spec)):
-        own = USUAL_MODEL[corpus.kind]()
+        own = usual_model(corpus.kind, corpus.features)()
         spec = resolve(own)
     if name == "features":
         return _for_features(own, spec, corpus)
@@ -82,7 +92,9 @@ def _nearest(corpus: Recordings) -> SampledModel:
     """Return the hierarchical model with a closed-form model's assumptions."""
     # With one condition the option changes nothing, and its default saves a compilation.
     only_one = len(corpus.conditions) == 1
-    return USUAL_MODEL[corpus.kind](recording_level=False, condition_effects=only_one)
+    return usual_model(corpus.kind, corpus.features)(
+        recording_level=False, condition_effects=only_one
+    )
 
 
 def _switched(hierarchy: SampledModel, option: str, value: bool) -> Spec:

@@ -103,6 +103,10 @@ class Table:
         self._refuse_double_use(chosen)
         levels, learnt = {}, dict[str, float]()
         if derived := [name for name in chosen if name not in self.rows and self.has(name)]:
+            if kind == "counts":
+                raise RefusalError(
+                    f"'{derived[0]}' is a measurement, and no count. Use hierarchical-timing."
+                )
             tallies = timing.Tallies(self.rows, self.source, self.usual)
             tallies.refuse_other_alignment()
             levels, learnt = {name: tallies.level(name) for name in derived}, dict(tallies.usual)

@@ -1,7 +1,7 @@
 """From a timing table's tallies to levels, set against what is usual in the reference.
 
 For each class of token, such as words of three letters, a period has their number (`CLASS_n`) and
-the total of each of their measures (`CLASS_MEASURE`). Nothing in it was learnt from other recordings.
+the total of each of their measures (`CLASS_MEASURE`). No row depends on another recording.
 """
 
 from __future__ import annotations

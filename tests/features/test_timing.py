@@ -202,6 +202,13 @@ def test_an_impossible_cell_is_named(table, column, cell):
         fvc.read_table(wrong).recordings("measurements")
 
 
+def test_timing_is_checked_as_measurements_and_never_modelled_as_counts(table):
+    with pytest.raises(fvc.RefusalError, match="no count"):
+        fvc.validate(table, "poisson-gamma", features="long_pauses")
+    checks = fvc.check(table, features="long_word_length,long_pauses", costs="none")
+    assert checks.about["model"] == "hierarchical-timing"
+
+
 def test_settings_stay_with_the_table(tmp_path):
     words = timed_words(0)
     usual = tallied(words, tmp_path, period_seconds=20)
