@@ -116,6 +116,11 @@ class Model(ABC):
     # Whether a feature's LR is the same whichever other features are fitted.
     features_alone: ClassVar[bool] = False
 
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether a fit has a `pymc_model`."""
+        return self.has_posterior
+
     @abstractmethod
     def fit(self, reference: Recordings, seed: int = 0, leave_out: bool = True) -> Fitted:
         """Fit to `reference`. Only with `leave_out` can its own speakers be scored."""

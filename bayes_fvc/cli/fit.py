@@ -5,6 +5,7 @@ from typing import Any
 
 import bayes_fvc as fvc
 from bayes_fvc.cli import options, printing
+from bayes_fvc.data.columns import in_short
 from bayes_fvc.lazy import Library
 
 outliers = Library("bayes_fvc.data.outliers")
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         printing.print_json(about)
         return
     print(
-        f"Fitted {about['model']} on {', '.join(about['features'])} to {about['n_speakers']:,} "
+        f"Fitted {about['model']} on {in_short(about['features'])} to {about['n_speakers']:,} "
         f"speakers and {about['n_recordings']:,} recordings, and saved {args.output}."
     )
     sampled = [

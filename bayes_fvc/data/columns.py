@@ -80,3 +80,13 @@ def vocabulary_features(columns: Iterable[str]) -> tuple[str, ...]:
 def is_vocabulary(columns: Iterable[str]) -> bool:
     """Say whether these columns or features are those of a table of vocabulary."""
     return bool(vocabulary_features(columns))
+
+
+def in_short(features: Iterable[str], separator: str = ", ") -> str:
+    """Name features for a reader, with a vocabulary's hundreds as their number."""
+    given = tuple(features)
+    if not is_vocabulary(given):
+        return separator.join(given)
+    items = [name for name in given if name.startswith(ITEM_PREFIX)]
+    others = dict.fromkeys(name for name in given if name not in {N_WORDS, *items})
+    return separator.join([*others, f"{len(items):,} words and pairs"])

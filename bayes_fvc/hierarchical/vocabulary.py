@@ -47,6 +47,7 @@ class HierarchicalVocabulary(WithPriors, Model):
 
     name = "hierarchical-vocabulary"
     kind = "counts"
+    is_hierarchical = True
 
     def default_priors(self) -> dict[str, Prior]:
         priors = {

@@ -16,6 +16,8 @@ from markupsafe import Markup
 from matplotlib import rc_context, rcParamsDefault
 from matplotlib.figure import Figure
 
+from bayes_fvc.data.columns import in_short
+
 _MISSING = "\N{EN DASH}"
 _PLOT_STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -100,5 +102,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, span=span, setting=setting)
+    environment.filters.update(number=number, span=span, setting=setting, in_short=in_short)
     return environment

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_fvc import report
+from bayes_fvc.data.columns import in_short
 from bayes_fvc.data.files import write_frame
 from bayes_fvc.features.register import KINDS
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
@@ -59,7 +60,7 @@ class Validation:
     def summary(self) -> pd.DataFrame:
         """The main figures. `cllr` is after calibration; `to_dict` has the intervals and notes."""
         frame = pd.DataFrame([row.summary for row in self.rows])
-        frame["features"] = frame["features"].map(",".join)
+        frame["features"] = frame["features"].map(lambda features: in_short(features, ","))
         frame = frame.reindex(columns=[*_LABELS, *_METRICS, "refusal"])
         return frame.dropna(axis="columns", how="all").rename_axis("system")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_fvc.data.columns import in_short
 from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
@@ -20,7 +22,7 @@ from bayes_fvc.features.register import Evidence
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
-from bayes_fvc.scoring import Fitted, fused_fits
+from bayes_fvc.scoring import Fitted, Model, fused_fits
 from bayes_fvc.systems.corpus import Prepared, refuse_too_large, to_fit
 from bayes_fvc.systems.options import Options, plan, takes_options
 from bayes_fvc.systems.parts import Features, Tables, choose_parts, evidence_of
@@ -50,7 +52,7 @@ class System:
 
     def __repr__(self) -> str:
         return (
-            f"<System {self.spec.name} on {', '.join(self.about['features'])}: "
+            f"<System {self.spec.name} on {in_short(self.about['features'])}: "
             f"{self.about['n_speakers']} speakers, {self.about['n_recordings']} recordings>"
         )
 
@@ -106,7 +108,7 @@ class System:
 
         A fusion has one for each hierarchical `part`, numbered from 1.
         """
-        fits = self._hierarchical("A PyMC model")
+        fits = self._hierarchical("A PyMC model", attrgetter("is_hierarchical"))
         if part is None and len(fits) == 1:
             (part,) = fits
         if part not in fits:
@@ -136,13 +138,15 @@ class System:
             )
         return cast("list[SampledFit]", list(self.fits))
 
-    def _hierarchical(self, purpose: str) -> dict[int, SampledFit]:
+    def _hierarchical(
+        self, purpose: str, suits: Callable[[Model], bool] = attrgetter("has_posterior")
+    ) -> dict[int, SampledFit]:
         """Return the fits that have a posterior, by their part's number."""
         parts = enumerate(zip(self.spec.models, self.own_fits, strict=True), start=1)
-        found = {part: fit for part, (model, fit) in parts if model.has_posterior}
+        found = {part: fit for part, (model, fit) in parts if suits(model)}
         if not found:
             raise RefusalError(
-                f"{purpose} needs a hierarchical model, and {self.spec.name} has none."
+                f"{purpose} needs a hierarchical model with draws, and {self.spec.name} has none."
             )
         return cast("dict[int, SampledFit]", found)
 

@@ -9,6 +9,7 @@ So an independent item has weight 1, and each of k copies has 1 / k.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from bayes_fvc.threads import blocks
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Each speaker's terms, as (speaker, item), of the sums that give the weights."""
+    """The sums over pairs of different speakers that give each item's weight, from 0 to 1."""
 
-    variance: np.ndarray
-    with_all: np.ndarray
-    with_elsewhere: np.ndarray
+    # (sum, speaker, item): the variance; the covariance with the other items; and that with the
+    # items which count elsewhere.
+    terms: np.ndarray
 
     @classmethod
     def of(cls, leanings: np.ndarray, speaker: np.ndarray, elsewhere: np.ndarray) -> Weights:
@@ -29,7 +30,7 @@ class Weights:
 
         They get no weight here, and the others lose what they share with them.
         """
-        leanings = leanings.astype(float) - leanings.mean(axis=0)
+        leanings = leanings - leanings.mean(axis=0, dtype=float)
         first = np.flatnonzero(np.diff(speaker, prepend=-1))
 
         def with_sum_of(chosen: np.ndarray) -> np.ndarray:
@@ -40,20 +41,30 @@ class Weights:
             return np.add.reduceat(terms, first)
 
         squares = np.add.reduceat(leanings**2, first)
-        variance = squares * (squares.sum(axis=0) - squares)
-        return cls(variance * ~elsewhere, with_sum_of(~elsewhere), with_sum_of(elsewhere))
+        variance = squares * (squares.sum(axis=0) - squares) * ~elsewhere
+        return cls(np.array([variance, with_sum_of(~elsewhere) - variance, with_sum_of(elsewhere)]))
 
     def estimate(self) -> np.ndarray:
-        """Return each item's weight, from 0 to 1."""
-        return self._under(np.ones(len(self.variance)))
+        """Return each item's weight."""
+        return _weight(*self._sums)
+
+    def rescaled(self, item: int, scale: np.ndarray) -> np.ndarray:
+        """Return one item's weight if its leanings were each of so many times as large."""
+        variance, with_others, with_elsewhere = self._sums[:, item]
+        return _weight(variance * scale**2, with_others, with_elsewhere)
 
     def resampled(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (draw, item) weights, as other references of this size might give them."""
+        """Return (draw, item) weights, as other speakers' leanings might give them."""
         # Each sum runs over pairs of speakers, so a speaker's weight moves it twice.
-        return self._under(1 + 2 * rng.standard_normal((draws, len(self.variance))))
+        return _weight(*(1 + 2 * rng.standard_normal((draws, self.terms.shape[1]))) @ self.terms)
 
-    def _under(self, by_speaker: np.ndarray) -> np.ndarray:
-        variance = np.maximum(by_speaker @ self.variance, 0)
-        left = np.clip(variance - by_speaker @ self.with_elsewhere, 0, variance)
-        whole = np.maximum(by_speaker @ self.with_all, variance)
-        return np.divide(left, whole, out=np.zeros_like(left), where=whole > 0)
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        return self.terms.sum(axis=1)
+
+
+def _weight(
+    variance: np.ndarray, with_others: np.ndarray, with_elsewhere: np.ndarray
+) -> np.ndarray:
+    own = np.maximum(variance - np.maximum(with_elsewhere, 0), 0)
+    return own / np.maximum(variance + np.maximum(with_others, 0), 1e-30)

@@ -49,6 +49,7 @@ class VocabularyFit(Fitted):
     items: Items
     posterior: Posterior
     leanings: np.ndarray  # (recording, item)
+    leaning_sd: np.ndarray  # (item, node): their spread under each node
     ratios: Ratios
     # The items that another part of a fusion counts.
     elsewhere: frozenset[str] = frozenset()
@@ -64,17 +65,22 @@ class VocabularyFit(Fitted):
             np.column_stack([total, np.log(total / speakers.words.sum())]),
             model.priors_in_force(),
         )
-        weight = np.exp(found.log_weight)
-        leanings = by_item(found.theta, recordings, lambda at, own: weight[at] @ own.mean_z())
-        return cls(
-            model, reference, items, found, np.float32(leanings.T), Ratios(reference, items, found)
-        )
+        weight, leaning_sd = np.exp(found.log_weight), np.empty_like(found.log_weight)
+
+        def leanings_of(item: int, profiles: Profiles) -> np.ndarray:
+            by_node = profiles.mean_z()
+            leaning_sd[item] = by_node.std(axis=1) + 1e-12
+            return weight[item] @ by_node
+
+        leanings = by_item(found.theta, recordings, leanings_of).T.astype(np.float32, order="C")
+        ratios = Ratios(reference, items, found, leaning_sd)
+        return cls(model, reference, items, found, leanings, leaning_sd, ratios)
 
     def without(self, elsewhere: frozenset[str]) -> VocabularyFit:
         """Return this fit with no weight on some items, or on what the others share with them."""
         view = replace(self, elsewhere=elsewhere)
         for each in (self, view):
-            self.ratios.expect(each.weights)
+            self.ratios.expect(each._weights)
         return view
 
     @cached_property
@@ -83,7 +89,7 @@ class VocabularyFit(Fitted):
         return self._weights.estimate()
 
     def score(self, known: Recordings, questioned: Recordings) -> Scores:
-        total = self.ratios.summed(known, questioned, self.weights)
+        total = self.ratios.summed(known, questioned, self._weights)
         return Scores((self.model.name,), total[..., None] / _LN_10, np.zeros_like(total))
 
     def examine(self, known: Recordings, questioned: Recordings, seed: int) -> Evidence:
@@ -154,6 +160,7 @@ class VocabularyFit(Fitted):
             "root": (("pooling", "axis"), found.root),
             "rounds": found.rounds,
             "leanings": (("recording", "item"), self.leanings),
+            "leaning_sd": (("item", "node"), self.leaning_sd),
         }
         pooling = [f"log_{name}" if name in SPREADS else name for name in POOLING]
         coords = {"item": list(self.items.names), "parameter": list(ITEM_PARAMETERS)}
@@ -169,9 +176,8 @@ class VocabularyFit(Fitted):
         )
         stored = (arrays[name] for name in ("theta", "log_evidence", "mode", "root"))
         found = Posterior(*stored, rounds=int(arrays["rounds"]))
-        return cls(
-            model, reference, items, found, arrays["leanings"], Ratios(reference, items, found)
-        )
+        ratios = Ratios(reference, items, found, arrays["leaning_sd"])
+        return cls(model, reference, items, found, arrays["leanings"], arrays["leaning_sd"], ratios)
 
     @cached_property
     def _weights(self) -> Weights:

@@ -13,9 +13,9 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.priors import Prior
 
 # The pooling parameters, in order. The levels are those of an item with this log rate.
@@ -60,8 +60,20 @@ class Posterior:
 
     def log_weight_at(self, pooling: np.ndarray) -> np.ndarray:
         """Return the same under other pooling parameters nearby."""
-        logs = self.log_evidence + _log_prior(self.theta, pooling)
-        return logs - NUMPY.logsumexp(logs, axis=1, keepdims=True)
+        return log_softmax(self.log_evidence + _log_prior(self.theta, pooling), axis=1)
+
+    def without_each(self, log_m: np.ndarray) -> np.ndarray:
+        """Turn (item, node, speaker) log likelihoods into the log weights that leave each out.
+
+        Besides 1 / m, they follow the step that the pooling would take without that speaker.
+        """
+        slopes = _slopes(self.theta, self.mode)
+        pull = np.zeros((len(self.mode), log_m.shape[2]))
+        for slope, log_weight, own in zip(slopes, self.log_weight[..., None], log_m, strict=True):
+            pull += slope.T @ (softmax(log_weight - own, axis=0) - np.exp(log_weight))
+        return (slopes @ self.root).astype(log_m.dtype) @ (self.root.T @ pull).astype(
+            log_m.dtype
+        ) - log_m
 
     def mode_under(self, priors: Mapping[str, Prior], power: float) -> np.ndarray:
         """Return where the mode would be with the priors raised to a power."""
@@ -84,7 +96,8 @@ def posterior(likelihood: Likelihood, start: np.ndarray, priors: Mapping[str, Pr
         log_likelihood -= log_likelihood.max(axis=1, keepdims=True)
         log_evidence = log_likelihood + np.log(weight) + (unit**2).sum(axis=1) / 2
         # Fisher scoring. The items' own slopes give the information, since they are independent.
-        slopes = _slopes(theta, log_evidence, pooling)
+        probability = softmax(log_evidence + _log_prior(theta, pooling), axis=1)
+        slopes = np.einsum("ik,ikp->ip", probability, _slopes(theta, pooling))
         covariance = np.linalg.inv(
             len(slopes) * np.cov(slopes.T, bias=True) + np.diag(prior_sd**-2)
         )
@@ -120,14 +133,14 @@ class _Pace:
         return self._share
 
 
-def _slopes(theta: np.ndarray, log_evidence: np.ndarray, pooling: np.ndarray) -> np.ndarray:
-    """Return the slope of each item's log marginal likelihood, as (item, pooling)."""
+def _slopes(theta: np.ndarray, pooling: np.ndarray) -> np.ndarray:
+    """Return the slope of each node's log prior, as (item, node, pooling)."""
     size = 1e-4
-    above, below = (
-        [NUMPY.logsumexp(log_evidence + _log_prior(theta, at), axis=1) for at in pooling + shifts]
-        for shifts in (size * np.eye(len(pooling)), -size * np.eye(len(pooling)))
-    )
-    return np.subtract(above, below).T / (2 * size)
+    rises = [
+        _log_prior(theta, pooling + shift) - _log_prior(theta, pooling - shift)
+        for shift in size * np.eye(len(pooling))
+    ]
+    return np.stack(rises, axis=-1) / (2 * size)
 
 
 def _usual_logs(log_rate: np.ndarray, pooling: np.ndarray) -> list[np.ndarray]:
