@@ -10,7 +10,7 @@ import xarray as xr
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.provenance import digest, to_json
 
-FORMAT = 2
+FORMAT = 3
 # netCDF-4's own lossless compression, which its readers undo unasked.
 _COMPRESSED, _WORTH_COMPRESSING = {"zlib": True, "complevel": 1, "shuffle": True}, 10_000
 

@@ -132,8 +132,11 @@ def run_case(system: fvc.System, known: Tables, questioned: Tables, verbatim: bo
     }
     # Two people may be recorded on one day by chance, which is not under test here.
     questioned = [rows.drop(columns="occasion", errors="ignore") for rows in questioned]
+    topic = None
+    if "topic" in known[0]:
+        topic = "same" if known[0]["topic"].isin(questioned[0]["topic"]).any() else "different"
     try:
-        case = fvc.compare(system, known, questioned, verbatim=verbatim)
+        case = fvc.compare(system, known, questioned, topic=topic, verbatim=verbatim)
     except fvc.RefusalError as error:
         reason = next((name for words, name in REASONS.items() if words in str(error)), ATYPICAL)
         return speakers | {"reason": reason, "refusal": str(error)}
