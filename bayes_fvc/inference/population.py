@@ -102,7 +102,7 @@ class FittedPopulation(Fitted):
         by_factor = [fit.draws.log_likelihood for fit in self.fits.values()]
         return np.sum(by_factor, axis=0, dtype=float) + self._log_jacobian()
 
-    def left_out_density(self, seed: int) -> LeftOutDensity:
+    def left_out_density(self, seed: int) -> LeftOutDensity | None:
         problems = self.model.problems(self.reference, self.constants)
         modelled = [self.fits[problem.label].draws.log_likelihood for problem in problems]
         found = inference.densities.left_out_density(

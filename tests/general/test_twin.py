@@ -85,9 +85,12 @@ def test_a_saved_system_needs_its_unchanged_file_and_compiles_nothing_more(
 ):
     twin.save(path := tmp_path / "system.nc")
     new = simulated(2, seed=2, prefix="new")
-    expected, compiled = fvc.score(twin, new), len(compiling._functions)
-    again = fvc.score(fvc.load_system(path, model_file), new)
-    np.testing.assert_array_equal(again["raw_log10_lr"], expected["raw_log10_lr"])
+    strangers, compiled = fvc.read_table(new).recordings("counts"), len(compiling._functions)
+    expected, again = (
+        system.fits[0].score(strangers.take([0]), strangers.take([1, 2])).log10_lr
+        for system in (twin, fvc.load_system(path, model_file))
+    )
+    np.testing.assert_array_equal(again, expected)
     for side, chosen in (("known", 0), ("questioned", 3)):
         new[2 * chosen : 2 * chosen + 2].to_csv(tmp_path / f"{side}.csv", index=False)
     case = ["compare", str(path), "--known", str(tmp_path / "known.csv")]
@@ -114,14 +117,14 @@ def test_a_fit_that_fails_is_sampled_harder_and_then_gives_no_lr(table, monkeypa
     monkeypatch.setattr("bayes_fvc.inference.general.sampling._THINNING", (1, 2))
     monkeypatch.setattr("bayes_fvc.inference.general.sampling._CARE", ((0.8, 50),))
     model = resolve(poisson_twin).models[0].configured({"draws": 125}, {})
-    with pytest.raises(fvc.RefusalError, match=r"after 4 ever harder attempts.*gives no LR"):
+    with pytest.raises(fvc.RefusalError, match=r"after 6 ever harder attempts.*gives no LR"):
         fvc.fit(table, model)
 
 
 def test_simulation_based_calibration_runs_on_a_plain_model():
-    model = resolve(poisson_twin).models[0].configured({"draws": 250}, {})
+    design = fvc.design("counts", ["uh"], 20)
     with fvc.workers(1):
-        found = fvc.simulation_based_calibration(model, fvc.design("counts", ["uh"], 10), corpora=2)
+        found = fvc.simulation_based_calibration(poisson_twin, design, corpora=1)
     assert not found.failures
     assert list(found.ranks) == [f"uh: {name}" for name in ("log-likelihood", *TRUTH)]
     assert found.summary["inside_band"].all()

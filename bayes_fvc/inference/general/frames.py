@@ -20,6 +20,9 @@ _LEAST_BEND, _MOST_BEND = 1e-3, 2.0
 _KNEE = 0.3
 # A log that varies less than this is nearly a straight line already.
 _WIDE = 0.25
+# Further below its median than both this and so many standard deviations, a log spread leaves a
+# density that is rounding error. Its false peaks would trap a chain, so that is a divergence.
+_ABYSS, _ABYSS_IN_SDS = 12.0, 8.0
 
 # Gives the log density at theta and the own values, and its gradients by each.
 type Slopes = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
@@ -64,11 +67,14 @@ class Frame:
         blocks = sparse.block_diag([sparse.coo_array(each[:size, :size]) for each, size in sized])
         self._own_root, self._transposed = sparse.csr_array(blocks), sparse.csr_array(blocks.T)
         self._own = peak.centre[density.present]
+        self._floor = theta - np.maximum(_ABYSS, _ABYSS_IN_SDS * pilot.points.std(axis=0))
 
     def at(self, z: np.ndarray, slopes: Slopes) -> tuple[float, np.ndarray, np.ndarray]:
         """Return the log density of z, its gradient, and theta."""
         size, chosen = len(self._theta), self._straightened
         theta, straight, spread = self._unfolded(z[:size])
+        if (theta < self._floor).any():
+            return -np.inf, np.zeros_like(z), theta
         steepness = np.exp(straight - spread) / spread  # of theta, by the straightened value
         growth = np.expm1(self._bend * (theta - self._theta))
         own = self._own + self._response @ growth + self._own_root @ z[size:]

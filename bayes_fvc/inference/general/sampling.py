@@ -13,7 +13,7 @@ from bayes_fvc.inference.draws import CHAINS, Draws
 from bayes_fvc.inference.general.frames import Frame, Pilot
 from bayes_fvc.inference.nuts import run_nuts
 from bayes_fvc.inference.problem import Problem
-from bayes_fvc.inference.sampling import MAX_RHAT, diagnose, failures, sample
+from bayes_fvc.inference.sampling import MAX_RHAT, MIN_ESS, diagnose, failures, sample
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.general.density import Density, Witnessed
 from bayes_fvc.integration.general.importance import Integrator
@@ -24,6 +24,7 @@ from bayes_fvc.integration.general.proposals import information_of
 _CARE = ((0.85, 200), (0.95, 300), (0.99, 500), (0.998, 1000))
 # Ever longer chains: the draws that are made for each one kept.
 _THINNING = (2, 6, 16, 32)
+_ATTEMPTS = 6
 _PILOT_TUNE, _PILOT_DRAWS = 150, 75
 _MAX_DEPTH = 9
 # The relative error of a speaker's m at one draw. Its reciprocal leaves them out.
@@ -60,8 +61,8 @@ class JointProblem(Problem):
         return self._pilot(start)
 
     def _pilot(self, start: Pilot | None) -> Pilot:
-        points, *_ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
-        return Pilot.of(points)
+        points, stats, _ = _Target(self, start).run(0, _PILOT_DRAWS, _PILOT_TUNE, 0.8, CHAINS)
+        return _pilot_of(points, stats)
 
 
 class _Target:
@@ -166,7 +167,7 @@ def _sample(
     draws: int,
     max_rhat: float = MAX_RHAT,
     start: Pilot | None = None,
-    attempts: int = len(_CARE),
+    attempts: int = _ATTEMPTS,
     chains: int = CHAINS,
 ) -> Draws:
     """Sample until R-hat, ESS and divergences all pass, or refuse."""
@@ -179,7 +180,7 @@ def _sample(
         points, stats, log_tilt = target.run(
             run_seed, draws * multiple, tune, target_accept, chains
         )
-        start, chosen = Pilot.of(points), np.arange(0, len(points), multiple)
+        start, chosen = _pilot_of(points, stats), np.arange(0, len(points), multiple)
         effort = {
             "divergences": int(stats["diverging"].sum()),
             "attempts": attempt,
@@ -201,13 +202,19 @@ def _sample(
         # Shorter steps cure divergences, which more draws would only make likelier.
         if effort["divergences"]:
             target_accept, tune = next(care, _CARE[-1])
-        if failures(diagnostics | {"divergences": 0}, max_rhat):
+        if not effort["divergences"] or diagnostics["min_ess_bulk"] < MIN_ESS / 2:
             multiple = next(thinning, multiple)
     raise RefusalError(
         f"The fit of '{problem.label}' still fails its diagnostics after {attempt} ever harder "
         f"attempts ({'; '.join(faults)}), so it gives no LR. Write a level whose spread may be "
         "small as that spread times a standard variable, or use tighter priors or more speakers."
     )
+
+
+def _pilot_of(points: np.ndarray, stats: dict[str, np.ndarray]) -> Pilot:
+    """Leave out a chain that is stuck, and diverges at every draw, unless most of them are."""
+    sound = ~stats["diverging"]
+    return Pilot.of(points[sound] if sound.mean() > 0.2 else points)
 
 
 def log_likelihood(
