@@ -92,8 +92,8 @@ def _count(spoken: list[SpokenWords], work: Plan, settings: VocabularySettings) 
         fluent, found = listed.find(speech.words, lexicon)
         period = periods.of(periods.positions)
         counts = np.zeros((len(position), len(periods)), dtype=np.int32)
-        cells = [position[name] for name, _ in found], period[[place for _, place in found]]
-        np.add.at(counts, cells, 1)
+        for name, place in found:
+            counts[position[name], period[place]] += 1
         n_words = periods.count(periods.positions[[place for _, place in fluent]])
         rows = periods.rows() | {N_WORDS: n_words} | dict(zip(position, counts, strict=True))
         measured.append((speech.source, Counted(rows)))

@@ -57,9 +57,8 @@ class WordList:
         self._after_host = {
             each: full[0] for full in tables["contractions"].values() for each in full
         }
-        singles = [*sorted(self._listed), NUMBER, UNLISTED]
-        self._columns = {(word,): _column([word]) for word in singles}
-        self._columns |= {tuple(pair.split()): _column(pair.split()) for pair in lists["pairs"]}
+        items = [*sorted(self._listed), NUMBER, UNLISTED, *lists["pairs"]]
+        self._columns = {tuple(item.split()): _column(item.split()) for item in items}
         self._check(lists, source)
 
     @staticmethod

@@ -111,7 +111,7 @@ class HierarchicalVocabulary(WithPriors, Model):
                 "Make one with 'extract vocabulary'."
             )
         chosen = [name for name in parse_features(features) if name != names.N_WORDS]
-        return table.recordings(self.kind, chosen and [names.N_WORDS, *chosen])
+        return table.recordings("counts", chosen and [names.N_WORDS, *chosen])
 
     def fit(self, reference: Recordings, seed: int = 0, leave_out: bool = True) -> VocabularyFit:
         if len(reference.speakers) < _MIN_SPEAKERS:

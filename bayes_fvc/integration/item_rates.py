@@ -68,18 +68,18 @@ class Profiles:
 
     @classmethod
     def _laid(cls, side: Tally, z: np.ndarray, log_odds: np.ndarray, shape: np.ndarray) -> Profiles:
-        single, prior = np.float32, np.exp(-(z**2) / 2)
+        prior = np.exp(-(z**2) / 2)
         # Odds relative to the grid's middle keep the terms small, and so precise.
         total, middle = side.by_sample(side.count), log_odds[len(z) // 2]
-        terms = np.multiply.outer(single(np.exp(log_odds)), single(side.words))
+        terms = np.multiply.outer(_single(np.exp(log_odds)), _single(side.words))
         np.log1p(terms, out=terms)
-        terms *= single(-side.count - shape)
+        terms *= _single(-side.count - shape)
         terms = side.by_sample(terms)
-        terms += np.multiply.outer(single(log_odds - middle), single(total))
+        terms += np.multiply.outer(_single(log_odds - middle), _single(total))
         peak = terms.max(axis=0)
         terms -= peak
         np.exp(np.maximum(terms, _FLOOR, out=terms), out=terms)
-        prior = single(prior / prior.sum())
+        prior = _single(prior / prior.sum())
         area = np.tensordot(prior, terms, 1)
         distinct, which = np.unique(side.count, return_inverse=True)
         rising = side.by_sample((gammaln(distinct + shape) - gammaln(shape))[:, which])
@@ -91,7 +91,7 @@ def log_lrs(
 ) -> np.ndarray:
     """Return log E[m(x, y)] / E[m(x) m(y)] for all pairs, under (node, sample) log weights."""
     first, second = (
-        np.float32(np.exp(np.maximum(logs - logs.max(axis=0), _FLOOR)))
+        _single(np.exp(np.maximum(logs - logs.max(axis=0), _FLOOR)))
         for logs in (known_weight + known.log_m, questioned_weight + questioned.log_m)
     )
     left, right = known.curve * (first / known.area), questioned.curve * (second / questioned.area)
@@ -117,3 +117,7 @@ def _most_information(side: Tally, shape: np.ndarray) -> np.ndarray:
     """Return, by node, the greatest curvature of a sample's log likelihood in its log rate."""
     count = side.count + 0.5
     return side.by_sample(count * shape / (count + shape)).max(axis=1)
+
+
+def _single(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32)

@@ -174,8 +174,8 @@ class VocabularyFit(Fitted):
         items = Items(
             tuple(arrays["item"].tolist()), reference.conditions, arrays["condition_factor"]
         )
-        stored = (arrays[name] for name in ("theta", "log_evidence", "mode", "root"))
-        found = Posterior(*stored, rounds=int(arrays["rounds"]))
+        stored = {name: arrays[name] for name in ("theta", "log_evidence", "mode", "root")}
+        found = Posterior(**stored, rounds=int(arrays["rounds"]))
         ratios = Ratios(reference, items, found, arrays["leaning_sd"])
         return cls(model, reference, items, found, arrays["leanings"], arrays["leaning_sd"], ratios)
 

@@ -51,13 +51,13 @@ class Ratios:
         x, y = np.nonzero((first[:, None] == second) & (second >= 0))
         sums = {each: np.zeros((len(first), len(second))) for each in self._expected}
         for item, theta in enumerate(self._posterior.theta):
-            profiles = Profiles.of(theta, [side.tally(item) for side in sides])
+            one, other = Profiles.of(theta, [side.tally(item) for side in sides])
             left = self._posterior.log_weight[item, :, None] + self._without(item, first)
             right = self._without(item, second)
-            log_lr = log_lrs(*profiles, left, right)
+            log_lr = log_lrs(one, other, left, right)
             # A same-speaker trial leaves its speaker out once, not twice.
-            apart = (left + profiles[0].log_m)[:, x] + profiles[1].log_m[:, y]
-            log_lr[x, y] = averaged(lr_by_node(*profiles, x, y), apart.T)
+            apart = (left + one.log_m)[:, x] + other.log_m[:, y]
+            log_lr[x, y] = averaged(lr_by_node(one, other, x, y), apart.T)
             # Two recordings that agree make their item seem to tell more, and so to deserve more
             # weight. That too must be left out.
             left, right = (np.exp(np.maximum(own - own.max(axis=0), -300)) for own in (left, right))
