@@ -40,7 +40,7 @@ class Evidence:
     mcse: float
     # How far the limited reference leaves the LR open: posterior draws or speaker resamples.
     log10_lr_draws: np.ndarray  # (draw, score)
-    # Each feature's log10 LR when it is used alone.
+    # Each feature's log10 LR when it is used alone, times any weight that it has in the sum.
     by_feature: dict[str, float]
     # The summed log10 LR with the priors raised to each power. Empty for a model without priors.
     by_prior_power: dict[float, float] = field(default_factory=dict)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayes_fvc.data.columns import is_vocabulary
 from bayes_fvc.evaluation.stretches import Stretches
 from bayes_fvc.scoring import Evidence, Fitted
 
 # The uncertainty and the features' shares are taken from this many pairs, spread over their range.
+_ITEMS_SHOWN = 10
 _EXAMINED_PAIRS = 8
 
 
@@ -27,7 +29,7 @@ def examine_stretches(
     """Average the pairs' raw log10 LRs, each weighing as much as the speech that it stands for."""
     if len(known) == len(questioned) == 1:
         only = fit.examine(known.parts[part], questioned.parts[part], seed)
-        return StretchedEvidence(only, only.log10_lr[None, None])
+        return StretchedEvidence(_in_short(only, fit), only.log10_lr[None, None])
     scores = fit.score(known.parts[part], questioned.parts[part])
     weights = np.outer(known.weights[part], questioned.weights[part])
     mean = np.tensordot(weights, scores.log10_lr)
@@ -61,5 +63,14 @@ def examine_stretches(
     draws = average([each.log10_lr_draws for each in examined]) + shift
     mcse = float((weights * scores.mcse).sum())
     return StretchedEvidence(
-        Evidence(mean, mcse, draws, by_feature, by_prior_power), scores.log10_lr
+        _in_short(Evidence(mean, mcse, draws, by_feature, by_prior_power), fit), scores.log10_lr
     )
+
+
+def _in_short(evidence: Evidence, fit: Fitted) -> Evidence:
+    """Keep the items of a vocabulary that weigh most, and add up its hundreds of others."""
+    if not is_vocabulary(fit.reference.features):
+        return evidence
+    ranked = sorted(evidence.by_feature.items(), key=lambda each: -abs(each[1]))
+    rest = sum(value for _, value in ranked[_ITEMS_SHOWN:])
+    return replace(evidence, by_feature=dict(ranked[:_ITEMS_SHOWN]) | {"other_vocabulary": rest})

@@ -35,7 +35,8 @@ def numbers(cells: pd.Series, source: str, cure: str, allow_infinite: bool = Fal
     """Return a column as floats."""
     try:
         # Exact to the last digit and fast, unlike `to_numeric`, which only locates the fault.
-        values = cells.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+        parsed = cells if cells.dtype.kind in "iuf" else cells.astype("float64[pyarrow]")
+        values = parsed.to_numpy(dtype=float, na_value=np.nan, copy=True)
     except (ValueError, TypeError):
         values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     wrong = np.isnan(values) if allow_infinite else ~np.isfinite(values)

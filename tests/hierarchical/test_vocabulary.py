@@ -256,11 +256,16 @@ def test_from_transcripts_to_a_saved_systems_case(tmp_path):
     system = fvc.fit(table)
     system.save(tmp_path / "system.nc")
     files = [tmp_path / "known.csv", tmp_path / "questioned.csv"]
-    for path, (_, words) in zip(files, word_corpus(1, seed=1).groupby("recording"), strict=True):
+    for path, (_, words) in zip(
+        files, word_corpus(1, seed=1, n=700).groupby("recording"), strict=True
+    ):
         words[["word", "start", "end"]].to_csv(path, index=False)
     fresh, stored = (
         fvc.compare(each, *files, topic="different") for each in (system, tmp_path / "system.nc")
     )
     assert stored.log10_lr == fresh.log10_lr > 0
+    contributions = fresh.to_dict()["contributions"]
+    assert len(contributions) == 11
+    assert sum(contributions.values()) == pytest.approx(fresh.to_dict()["raw_log10_lr"])
     assert "mara" not in str(system.to_xarray())
     assert "log_speaker_sd" in system.pymc_model().named_vars

@@ -26,7 +26,7 @@ from bayes_fvc.scoring import Evidence, Fitted, Scores
 
 ITEM_PARAMETERS = ("log_rate", "log_speaker_sd", "log_recording_cv")
 _LN_10 = np.log(10)
-_INTERVAL_DRAWS, _WEIGHT_DRAWS, _ITEMS_SHOWN = 2000, 200, 10
+_INTERVAL_DRAWS, _WEIGHT_DRAWS = 2000, 200
 
 
 class Declared(Protocol):
@@ -116,12 +116,14 @@ class VocabularyFit(Fitted):
         )
         variance += (self._weights.resampled(_WEIGHT_DRAWS, rng) @ alone).var()
         log10_lr, priors = weights @ alone, self.model.priors_in_force()
-        shown = np.argsort(-np.abs(weights * alone), kind="stable")[:_ITEMS_SHOWN]
         return Evidence(
             np.array([log10_lr]),
             0.0,
             rng.normal(log10_lr, np.sqrt(variance), (_INTERVAL_DRAWS, 1)),
-            {self.items.names[at]: float(alone[at]) for at in shown if weights[at]},
+            {
+                self.items.names[at]: float(weights[at] * alone[at])
+                for at in np.flatnonzero(weights)
+            },
             {power: under(found.mode_under(priors, power)) for power in PRIOR_POWERS},
         )
 
