@@ -9,7 +9,7 @@ import numpy as np
 from bayes_fvc.checks import dependence, variation
 from bayes_fvc.checks.estimates import LEVEL, Effect, Estimator, judge
 from bayes_fvc.checks.records import NAMES, Check
-from bayes_fvc.checks.residuals import Layout, Series
+from bayes_fvc.checks.residuals import RowLayout, Series
 from bayes_fvc.checks.verdicts import verdict
 from bayes_fvc.data.columns import SPEECH_RATE
 from bayes_fvc.data.recordings import Recordings
@@ -38,7 +38,7 @@ class Examiner:
     """Finds the estimators of a corpus, and of simulated corpora with the same rows."""
 
     def __init__(self, recordings: Recordings) -> None:
-        self._layout = Layout(recordings)
+        self._layout = RowLayout(recordings)
         # Measurements are judged on the scale on which they are modelled as normal.
         is_count = recordings.kind == "counts"
         self._knees = np.zeros(len(recordings.features)) if is_count else knees(recordings)

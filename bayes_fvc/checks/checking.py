@@ -18,7 +18,7 @@ from bayes_fvc.data import columns as names
 from bayes_fvc.data.recordings import Kind
 from bayes_fvc.data.table import Table, files_among, parse_features, read_table
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.features.register import Evidence
+from bayes_fvc.features.register import EvidenceNames
 from bayes_fvc.outputs import PAGE, checks_folder
 from bayes_fvc.provenance import plain, save_json, versions
 from bayes_fvc.systems.corpus import refuse_too_large
@@ -90,7 +90,7 @@ def check(
     tables: Tables,
     model: ModelLike | None = None,
     *,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     features: Features = None,
     seconds: float | None = None,
     costs: str = COSTS[0],

@@ -19,7 +19,7 @@ from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
 from bayes_fvc.evaluation.trials import make_trials
-from bayes_fvc.features.register import KINDS, Evidence
+from bayes_fvc.features.register import KINDS, EvidenceNames
 from bayes_fvc.inference.weights import MAX_PARETO_K
 from bayes_fvc.outputs import PAGE, ranking_folder
 from bayes_fvc.parallel import run_all
@@ -101,7 +101,7 @@ def rank(
     tables: Tables,
     models: Sequence[ModelLike] | None = None,
     *,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     features: Features = None,
     seconds: float | None = None,
     sensitivity: bool = True,

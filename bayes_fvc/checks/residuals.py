@@ -24,7 +24,7 @@ class Kernel:
     """A pattern K of covariance among a recording's rows, on the scale of weighted residuals."""
 
     matrix: csr_array  # (row, row)
-    layout: Layout
+    layout: RowLayout
 
     @cached_property
     def _spread(self) -> np.ndarray:
@@ -60,7 +60,7 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class RowLayout:
     """What the tests need of a corpus's rows, whatever their values."""
 
     design: Recordings
@@ -137,7 +137,7 @@ class Series:
 
     name: str
     values: np.ndarray  # (row,)
-    layout: Layout
+    layout: RowLayout
 
     @property
     def is_count(self) -> bool:

@@ -30,7 +30,7 @@ from bayes_fvc.parallel import as_finished
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayes_fvc.features.f0_statistics import Density
+    from bayes_fvc.features.f0_statistics import F0Density
     from bayes_fvc.features.tracks import Track
 else:
     pd = Library("pandas")  # which the workers that measure files do not need
@@ -48,7 +48,7 @@ class Extraction:
     failed: tuple[Failure, ...]
     notes: tuple[str, ...]
     # Each recording's F0 density, if `extract_f0` was asked for them.
-    densities: tuple[Density, ...] = ()
+    densities: tuple[F0Density, ...] = ()
     # Each recording's voiced frames, likewise.
     tracks: tuple[Track, ...] = ()
 

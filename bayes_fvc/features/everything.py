@@ -15,7 +15,7 @@ from bayes_fvc.features.corpus_folder import CorpusFolder, settings_of, tables_n
 from bayes_fvc.features.counts import coded_tier_in
 from bayes_fvc.features.folders import Files, passed_over_notes, some
 from bayes_fvc.features.material import Material
-from bayes_fvc.features.register import KINDS, Evidence, EvidenceKind, kinds_named
+from bayes_fvc.features.register import KINDS, EvidenceKind, EvidenceNames, kinds_named
 from bayes_fvc.features.sources import Failure
 from bayes_fvc.outputs import corpus_folder
 
@@ -42,7 +42,7 @@ def extract_all(
     tier: str | None = None,
     channel: int | None = None,
     exposure: Literal["seconds", "words"] | None = None,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     like: str | Path | None = None,
     output: str | Path | None = None,
     overwrite: bool = False,

@@ -19,7 +19,7 @@ _LEAST_SLOPE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class F0Density:
     """One recording's kernel densities of F0, per hertz, for a plot."""
 
     speaker: str

@@ -13,7 +13,7 @@ from bayes_fvc.features.material import Material, Medium
 from bayes_fvc.features.timing import measure_timing
 from bayes_fvc.features.vocabulary import measure_vocabulary
 
-type Evidence = str | Sequence[str] | None
+type EvidenceNames = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ KINDS = {
 }
 
 
-def kinds_named(evidence: Evidence) -> list[EvidenceKind]:
+def kinds_named(evidence: EvidenceNames) -> list[EvidenceKind]:
     """Turn `"vocabulary,timing"` or a list of names into kinds, each once."""
     listed = evidence.split(",") if isinstance(evidence, str) else evidence or ()
     named = list(dict.fromkeys(filter(None, (str(name).strip().lower() for name in listed))))

@@ -44,7 +44,7 @@ class Described:
     amounts: dict[str, float]
     by_confidence: bool
     voice: Track | None
-    density: statistics.Density | None = None
+    density: statistics.F0Density | None = None
 
 
 def describe_source(
@@ -126,7 +126,7 @@ def describe_track(
     if not densities:
         return Described(table, amounts, track.by_confidence, voice)
     hertz, curves = statistics.densities_on_grid(voice.f0, [stretch.f0 for stretch, _ in usable])
-    density = statistics.Density(
+    density = statistics.F0Density(
         speaker=source.labels[SPEAKER],
         recording=source.labels[RECORDING],
         hertz=hertz,

@@ -59,7 +59,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class Roster:
     """What a word table says of each speaker's recordings. `only` keeps one speaker."""
 
     labels: list[dict[str, str]]
@@ -83,31 +83,31 @@ def plan(
     manifest: str | Path | None = None,
     pattern: str | None = None,
     columns: Mapping[str, str] | None = None,
-    corpora: Mapping[Path, Corpus] | None = None,
+    rosters: Mapping[Path, Roster] | None = None,
     table_columns: Collection[str] = (),
 ) -> Plan:
     """Label each file from a manifest or a pattern. Its name stands in for a missing id.
 
-    `corpora` are the paths that label their own recordings. A table of one recording is a file like
+    `rosters` are the paths that label their own recordings. A table of one recording is a file like
     any other, if the pattern or the manifest describes it as one. Those of `columns` that a
     word table has used, by its `table_columns`, need not be in the manifest.
     """
-    corpora = corpora or {}
+    rosters = rosters or {}
     if manifest is not None and pattern is not None:
         raise RefusalError("Give either --manifest or --pattern, not both.")
     if manifest is not None:
         rows = _manifest_rows(Path(manifest), columns or {}, table_columns)
-        work = _from_manifest(paths, Path(manifest), rows, corpora)
+        work = _from_manifest(paths, Path(manifest), rows, rosters)
     elif pattern is not None:
-        for path in (path for path, own in corpora.items() if len(own.recordings()) > 1):
+        for path in (path for path, own in rosters.items() if len(own.recordings()) > 1):
             raise RefusalError(
                 f"{path} holds several recordings, so its name cannot say whose they are. Leave "
                 "out --pattern: its own columns, or a manifest, label them."
             )
         work = _from_pattern(paths, pattern)
     else:
-        work = Plan([source for path in paths for source in _unlisted(path, corpora.get(path))])
-        if len(paths) - len(corpora) > 1:
+        work = Plan([source for path in paths for source in _unlisted(path, rosters.get(path))])
+        if len(paths) - len(rosters) > 1:
             work.notes.append(
                 "Each file's name serves as its speaker. To say which recordings share a speaker, "
                 "give --pattern or --manifest."
@@ -134,20 +134,20 @@ def _in_corpus(path: Path, own: Mapping[str, str], listed: Mapping[str, str]) ->
     return Source(path, labels, entry=own[RECORDING], voice=own.get(SPEAKER))
 
 
-def _unlisted(path: Path, corpus: Corpus | None) -> list[Source]:
-    if corpus is None:
+def _unlisted(path: Path, roster: Roster | None) -> list[Source]:
+    if roster is None:
         return [_source(path, {})]
-    if SPEAKER not in corpus.labels[0]:
+    if SPEAKER not in roster.labels[0]:
         raise RefusalError(
             f"{path} holds several recordings, and does not say whose words they are. Fill in a "
             f"column '{SPEAKER}'. If each recording has only one, a manifest can name them."
         )
-    if corpus.has_local_names and len(corpus.recordings()) > 1:
+    if roster.has_local_names and len(roster.recordings()) > 1:
         raise RefusalError(
-            f"{path} only numbers the voices in each recording, so '{corpus.labels[0][SPEAKER]}' "
+            f"{path} only numbers the voices in each recording, so '{roster.labels[0][SPEAKER]}' "
             "may be many people. Give a manifest with recording, speaker, and that name as tier."
         )
-    return [_in_corpus(path, own, {}) for own in corpus.labels if corpus.wants(own)]
+    return [_in_corpus(path, own, {}) for own in roster.labels if roster.wants(own)]
 
 
 def _from_pattern(paths: list[Path], pattern: str) -> Plan:
@@ -177,7 +177,7 @@ def _from_manifest(
     paths: list[Path],
     manifest: Path,
     rows: Mapping[int, dict[str, str]],
-    corpora: Mapping[Path, Corpus],
+    rosters: Mapping[Path, Roster],
 ) -> Plan:
     rows_by_name = defaultdict(list)
     for number, row in rows.items():
@@ -191,8 +191,8 @@ def _from_manifest(
         named = rows_by_name[file_key(path.stem)] + rows_by_name[file_key(path.name)]
         fit = {number: _fit(path, written, manifest.parent) for number, written in named}
         numbers = [number for number in fit if fit[number] == max(fit.values()) and fit[number][0]]
-        if path in corpora and (not numbers or len(corpora[path].recordings()) > 1):
-            used |= _add_listed_recordings(work, path, corpora[path], manifest, rows)
+        if path in rosters and (not numbers or len(rosters[path].recordings()) > 1):
+            used |= _add_listed_recordings(work, path, rosters[path], manifest, rows)
             continue
         if not numbers:
             message = f"{path} is not in the column '{FILE}' of {manifest}. Add a row for it."
@@ -211,10 +211,10 @@ def _from_manifest(
 
 
 def _add_listed_recordings(
-    work: Plan, path: Path, corpus: Corpus, manifest: Path, rows: Mapping[int, dict[str, str]]
+    work: Plan, path: Path, roster: Roster, manifest: Path, rows: Mapping[int, dict[str, str]]
 ) -> set[int]:
     """Add the recordings of a corpus that the manifest names, and return the rows that do."""
-    recordings, used = corpus.recordings(), set()
+    recordings, used = roster.recordings(), set()
     taken: dict[tuple[str, str | None], int] = {}
     for number, row in rows.items():
         names = (row.get(RECORDING), row[FILE], Path(row[FILE].replace("\\", "/")).stem)
@@ -225,14 +225,14 @@ def _add_listed_recordings(
         speakers = recordings[recording]
         # The table may know a speaker only as "A", which the manifest's 'tier' column then gives.
         voices = {name_key(own[SPEAKER]): own for own in speakers if SPEAKER in own}
-        keys = [name_key(name) for name in (row.get("tier"), corpus.only, row[SPEAKER]) if name]
-        if corpus.only and name_key(row[SPEAKER]) in set(voices) - {name_key(corpus.only)}:
+        keys = [name_key(name) for name in (row.get("tier"), roster.only, row[SPEAKER]) if name]
+        if roster.only and name_key(row[SPEAKER]) in set(voices) - {name_key(roster.only)}:
             continue
         own = next((voices[key] for key in keys if key in voices), None if voices else speakers[0])
         if own is None:
             message = (
                 f"{manifest}, row {number}: recording '{recording}' of {path} has no speaker "
-                f"'{row.get('tier') or corpus.only or row[SPEAKER]}', only "
+                f"'{row.get('tier') or roster.only or row[SPEAKER]}', only "
                 f"{some([own[SPEAKER] for own in speakers])}. Correct the row, or give the table's "
                 "name for the speaker in a column 'tier'."
             )
@@ -250,9 +250,9 @@ def _add_listed_recordings(
             f"List them in its column '{RECORDING}'."
         )
         work.failed.append(Failure(str(path), message))
-    elif len(taken) < len(corpus.labels):
+    elif len(taken) < len(roster.labels):
         work.notes.append(
-            f"{path} has {len(corpus.labels):,} recordings of a speaker, of which {manifest} "
+            f"{path} has {len(roster.labels):,} recordings of a speaker, of which {manifest} "
             f"chooses {len(taken):,}."
         )
     return used

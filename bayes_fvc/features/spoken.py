@@ -21,7 +21,7 @@ from bayes_fvc.features.formats.pooling import refuse_unclear_turns, refuse_unna
 from bayes_fvc.features.formats.whisper import is_whisper_json
 from bayes_fvc.features.formats.word_table import WordTable, read_word_table
 from bayes_fvc.features.quotations import quotation_notes, split_quotations
-from bayes_fvc.features.sources import Corpus, Failure, Plan, Source, plan
+from bayes_fvc.features.sources import Failure, Plan, Roster, Source, plan
 from bayes_fvc.features.spans import TIME_TOLERANCE, Spans
 from bayes_fvc.features.tiers import (
     Tier,
@@ -146,7 +146,7 @@ def read_words(
     """Read each file once, and return every chosen speaker's words, with failures and notes."""
     paths, passed_over = list_files(files, TRANSCRIPT_SUFFIXES, is_a_folders_transcript)
     tables: dict[Path, WordTable] = {}
-    corpora, failed = {}, {}
+    rosters, failed = {}, {}
     for path in paths:
         if manifest is not None and path.resolve() == Path(manifest).resolve():
             continue
@@ -154,12 +154,12 @@ def read_words(
             if is_word_table(path, columns):
                 table = tables[path] = read_word_table(path, columns, manifest is not None)
                 if len(table.recordings) > 1 or table.has_ids:
-                    corpora[path] = _corpus(table, tier)
+                    rosters[path] = _roster(table, tier)
         except RefusalError as error:
             failed[path] = Failure(str(path), str(error))
     readable = [path for path in paths if path not in failed]
     table_columns = {name for table in tables.values() for name in table.columns}
-    work = plan(readable, manifest, pattern, columns, corpora, table_columns)
+    work = plan(readable, manifest, pattern, columns, rosters, table_columns)
     work.failed += failed.values()
     work.notes += passed_over_notes(passed_over, [manifest])
     choose = partial(_chosen_words, tier=tier, coded_tier=coded_tier)
@@ -182,19 +182,19 @@ def is_a_folders_transcript(path: Path, neighbours: list[Path]) -> bool:
     return path.suffix.lower() != ".json" or (not neighbours and is_whisper_json(path))
 
 
-def _corpus(table: WordTable, tier: str | None) -> Corpus:
+def _roster(table: WordTable, tier: str | None) -> Roster:
     labels = table.labels()
     speakers = {own[SPEAKER] for own in labels if SPEAKER in own}
-    corpus = Corpus(labels, has_local_names=table.has_local_names)
+    roster = Roster(labels, has_local_names=table.has_local_names)
     if tier is None or not speakers:
-        return corpus
+        return roster
     if name_key(tier) in map(name_key, speakers):
-        return replace(corpus, only=tier)
+        return replace(roster, only=tier)
     layers = set(table.rows["layer"].unique()) - {""}
     if name_key(tier) not in map(name_key, layers):
         choices = suggest(tier, sorted(speakers | layers))
         raise RefusalError(f"{table.path} has no tier or speaker '{tier}'. {choices}")
-    return corpus
+    return roster
 
 
 def _from_file(source: Source, choose: partial[SpokenWords]) -> SpokenWords:

@@ -8,14 +8,14 @@ from pathlib import Path
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from bayes_fvc.features.f0_statistics import Density
+from bayes_fvc.features.f0_statistics import F0Density
 from bayes_fvc.outputs import PLOT_MARK, density_plots
 from bayes_fvc.parallel import run_all
 
 _PLOTS_FOR_PROCESSES = 30
 
 
-def plot_f0_density(density: Density) -> Figure:
+def plot_f0_density(density: F0Density) -> Figure:
     """Draw the whole recording in grey, each replicate as a line, and the limits of modal voice."""
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
@@ -51,7 +51,7 @@ def plot_f0_density(density: Density) -> Figure:
 
 
 def save_f0_densities(
-    densities: Sequence[Density], folder: str | Path, overwrite: bool = False
+    densities: Sequence[F0Density], folder: str | Path, overwrite: bool = False
 ) -> list[Path]:
     """Write a PNG for each recording, all or none, and return the paths."""
     names: list[str] = []
@@ -70,7 +70,7 @@ def save_f0_densities(
     return [Path(folder, name) for name in names]
 
 
-def _save(task: tuple[Density, Path]) -> None:
+def _save(task: tuple[F0Density, Path]) -> None:
     density, path = task
     with warnings.catch_warnings():
         # An id in a script that the font lacks is still legible in the file's name.

@@ -14,7 +14,7 @@ import numpy as np
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import make_trials
-from bayes_fvc.features.register import Evidence
+from bayes_fvc.features.register import EvidenceNames
 from bayes_fvc.outputs import study_folder
 from bayes_fvc.parallel import as_finished
 from bayes_fvc.provenance import digest, to_json, versions
@@ -31,7 +31,7 @@ def validate(
     tables: Tables,
     model: ModelLike | list[ModelLike] | None = None,
     *,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     features: Features = None,
     feature_sets: Sequence[Features] | None = None,
     seconds: float | Sequence[float] | None = None,

@@ -13,7 +13,7 @@ from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.data.table import Table, TableLike, parse_features, read_table
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.features.corpus_folder import CorpusFolder, is_folder
-from bayes_fvc.features.register import KINDS, Evidence, kinds_named, kinds_shown_by
+from bayes_fvc.features.register import KINDS, EvidenceNames, kinds_named, kinds_shown_by
 from bayes_fvc.scoring import Model
 from bayes_fvc.systems.specs import BUILT_IN, ModelLike, Spec, resolve
 
@@ -34,7 +34,7 @@ class Parts:
 def choose_parts(
     tables: Tables,
     model: ModelLike | None,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     features: Features = None,
     columns: Mapping[str, str] | None = None,
 ) -> Parts:

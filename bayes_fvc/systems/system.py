@@ -18,7 +18,7 @@ from bayes_fvc.data.outliers import Outlier
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.trials import Corpus, find_condition
-from bayes_fvc.features.register import Evidence
+from bayes_fvc.features.register import EvidenceNames
 from bayes_fvc.netcdf import load_tree, save_tree, stamped
 from bayes_fvc.outputs import netcdf_file
 from bayes_fvc.provenance import plain, versions
@@ -156,7 +156,7 @@ def fit(
     tables: Tables,
     model: ModelLike | None = None,
     *,
-    evidence: Evidence = None,
+    evidence: EvidenceNames = None,
     features: Features = None,
     seconds: float | None = None,
     population: str | None = None,

@@ -8,7 +8,7 @@ import pytest
 
 import bayes_fvc as fvc
 from bayes_fvc.checks.records import NAMES
-from bayes_fvc.checks.residuals import Layout, Series
+from bayes_fvc.checks.residuals import RowLayout, Series
 from examples.check_error_rates import SCENARIOS, Scenario, alarms, simulate
 
 
@@ -71,7 +71,7 @@ def test_serial_correlation_is_not_biased_by_short_recordings():
 def test_kernels_agree_with_dense_matrices(kernel_name):
     rng = np.random.default_rng(0)
     design = fvc.design("measurements", ["f"], 1, 2, np.array([3, 5]), rng.uniform(5, 30, 8))
-    layout = Layout(design)
+    layout = RowLayout(design)
     kernel, residual = (
         getattr(layout, kernel_name),
         Series("f", rng.normal(size=8), layout).residual,

@@ -17,7 +17,7 @@ from bayes_fvc.inference import simulation
 from bayes_fvc.inference.fitted import PRIOR_POWERS
 from bayes_fvc.inference.vocabulary.dependence import Weights
 from bayes_fvc.inference.vocabulary.items import Counts, Items
-from bayes_fvc.inference.vocabulary.pooling import POOLING, SPREADS, Posterior, posterior
+from bayes_fvc.inference.vocabulary.pooling import POOLING, SPREADS, ItemPosterior, posterior
 from bayes_fvc.inference.vocabulary.ratios import Ratios, by_item
 from bayes_fvc.integration.item_rates import Profiles, averaged, lr_by_node
 from bayes_fvc.integration.priors import Prior
@@ -47,7 +47,7 @@ class VocabularyFit(Fitted):
     model: Declared
     reference: Recordings
     items: Items
-    posterior: Posterior
+    posterior: ItemPosterior
     leanings: np.ndarray  # (recording, item)
     leaning_sd: np.ndarray  # (item, node): their spread under each node
     ratios: Ratios
@@ -177,7 +177,7 @@ class VocabularyFit(Fitted):
             tuple(arrays["item"].tolist()), reference.conditions, arrays["condition_factor"]
         )
         stored = {name: arrays[name] for name in ("theta", "log_evidence", "mode", "root")}
-        found = Posterior(**stored, rounds=int(arrays["rounds"]))
+        found = ItemPosterior(**stored, rounds=int(arrays["rounds"]))
         ratios = Ratios(reference, items, found, arrays["leaning_sd"])
         return cls(model, reference, items, found, arrays["leanings"], arrays["leaning_sd"], ratios)
 

@@ -43,7 +43,7 @@ type Likelihood = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class ItemPosterior:
     """Each item's nodes, and the pooling parameters."""
 
     theta: np.ndarray  # (item, node, 3)
@@ -81,7 +81,9 @@ class Posterior:
         return self.mode + (power - 1) * self.root @ self.root.T @ ((mean - self.mode) / sd**2)
 
 
-def posterior(likelihood: Likelihood, start: np.ndarray, priors: Mapping[str, Prior]) -> Posterior:
+def posterior(
+    likelihood: Likelihood, start: np.ndarray, priors: Mapping[str, Prior]
+) -> ItemPosterior:
     """Fit, from each item's total count and its rough log rate, as (item, 2), or refuse."""
     unit, weight = _rule(ORDERS)
     (prior_mean, prior_sd), (total, log_rate) = _normals(priors), start.T
@@ -112,7 +114,9 @@ def posterior(likelihood: Likelihood, start: np.ndarray, priors: Mapping[str, Pr
         share = pace.of(step)
         step, growth = step * share, growth * share[..., None]
         if max(from_mode, np.abs(step).max(), np.abs(growth).max()) < _SETTLED:
-            return Posterior(theta, log_evidence, pooling, np.linalg.cholesky(covariance), rounds)
+            return ItemPosterior(
+                theta, log_evidence, pooling, np.linalg.cholesky(covariance), rounds
+            )
         centre, root = centre + (root @ step[..., None])[..., 0], root + root @ growth
     raise RefusalError(
         f"The fit of the vocabulary has not settled after {_MOST_ROUNDS} rounds, so it gives no "

@@ -11,7 +11,7 @@ import numpy as np
 from bayes_fvc.data.recordings import Recordings
 from bayes_fvc.inference.vocabulary.dependence import Weights
 from bayes_fvc.inference.vocabulary.items import Counts, Items
-from bayes_fvc.inference.vocabulary.pooling import Posterior
+from bayes_fvc.inference.vocabulary.pooling import ItemPosterior
 from bayes_fvc.integration.item_rates import Profiles, averaged, log_lrs, lr_by_node
 from bayes_fvc.threads import in_threads
 
@@ -20,7 +20,7 @@ class Ratios:
     """Serves a fit and its views in fusions, which differ only in their items' weights."""
 
     def __init__(
-        self, reference: Recordings, items: Items, posterior: Posterior, leaning_sd: np.ndarray
+        self, reference: Recordings, items: Items, posterior: ItemPosterior, leaning_sd: np.ndarray
     ) -> None:
         self._reference, self._items, self._posterior = reference, items, posterior
         # (item, node): the spread of an item's leanings under a node, over its posterior mean.
