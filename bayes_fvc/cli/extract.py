@@ -66,13 +66,7 @@ def run(args: argparse.Namespace) -> int:
     """Write the table. The status is 1 if any file failed, so that the table is incomplete."""
     inputs = filter(None, [*args.files, args.manifest, args.like])
     output = outputs.extracted_table(args.output, args.kind, args.overwrite).check(inputs)
-    extractors = {
-        "counts": _extract_counts,
-        "vocabulary": _extract_vocabulary,
-        "timing": _extract_timing,
-        "f0": _extract_f0,
-    }
-    result = extractors[args.kind](args)
+    result = getattr(fvc, f"extract_{args.kind}")(**_keywords(args))
     if result.table.empty:
         result.complete_table()
         raise RefusalError("There was no file to measure.")
@@ -91,9 +85,7 @@ def _add_kind(kinds: Any, name: str, summary: str, files: str) -> argparse.Argum
     add("files", nargs="+", metavar="FILE", help=files)
     options.add_output(parser, "TABLE", required=True, help=".csv, .tsv, .xlsx or .parquet")
     add("--like", metavar="TABLE", help="use the settings with which this table was extracted")
-    add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
-    add("--json", action="store_true", help="print the summary as JSON")
-    _add_whose(parser)
+    _add_common(parser)
     return parser
 
 
@@ -107,9 +99,7 @@ def _add_all(kinds: Any) -> None:
     options.add_evidence(parser)
     add("--exposure", choices=("seconds", "words"), help="default: seconds, if there are times")
     add("--like", metavar="DIR", help="make this corpus folder's tables, with their settings")
-    add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
-    add("--json", action="store_true", help="print the summary as JSON")
-    _add_whose(parser)
+    _add_common(parser)
     add("--channel", type=int, metavar="N", help="the speaker's channel: 1 is left, 2 is right")
 
 
@@ -136,17 +126,16 @@ def _run_all(args: argparse.Namespace) -> int:
     return _INCOMPLETE if result.failed else 0
 
 
-def _add_whose(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("whose speech").add_argument
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--jobs", type=int, metavar="N", help="files to work on at once (default: all cores)")
+    add("--json", action="store_true", help="print the summary as JSON")
+    whose = parser.add_argument_group("whose speech")
+    add = whose.add_argument
     add("--manifest", metavar="TABLE", help="speaker, file or recording, and any others to keep")
     add("--pattern", help="ids from file names, such as '{speaker}_{recording}'")
     add("--tier", metavar="NAME", help="the speaker's tier, code or name in the transcript")
-    add(
-        "--columns",
-        action="append",
-        metavar="YOURS=OURS",
-        help="column names of the manifest and the input tables; separate with commas",
-    )
+    options.add_columns(whose, "column names of the manifest and the input tables")
 
 
 def _add_period_options(group: Any, seconds: int = 10) -> None:
@@ -192,75 +181,27 @@ def _add_f0_options(group: Any) -> None:
     add("--voicing-threshold", type=float, metavar="X", help="Praat's setting (default: 0.3)")
     add("--replicate-seconds", type=float, metavar="S", help="voicing in a replicate (default: 10)")
     add("--min-seconds", type=float, metavar="S", help="shortest last replicate (default: half)")
-    add("--keep-hum", action="store_true", help="do not look for mains hum")
+    kept = "do not look for mains hum"
+    add("--keep-hum", dest="remove_hum", action="store_false", default=None, help=kept)
     add("--same-tracking", action="store_true", help="pitch files were tracked with these settings")
     add("--plots", metavar="DIR", help="draw each recording's F0 density here")
 
 
-def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {
-        "manifest": args.manifest,
-        "pattern": args.pattern,
-        "tier": args.tier,
-        "columns": options.column_names(args.columns),
-        "like": args.like and corpus_folder.settings_of(args.like),
-    }
-
-
-def _period_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {
-        "period_seconds": args.period_seconds,
-        "max_pause": args.max_pause,
-        "lexicon": args.lexicon,
-        "count_as": options.pairs(args.count_as, "--count-as", "ah=uh"),
-    }
-
-
-def _extract_timing(args: argparse.Namespace) -> Extraction:
-    return fvc.extract_timing(args.files, **_shared_options(args), **_period_options(args))
-
-
-def _extract_vocabulary(args: argparse.Namespace) -> Extraction:
-    return fvc.extract_vocabulary(
-        args.files,
-        **_shared_options(args),
-        **_period_options(args),
-        exposure=args.exposure,
-        period_words=args.period_words,
-        word_list=args.word_list,
-    )
-
-
-def _extract_counts(args: argparse.Namespace) -> Extraction:
-    return fvc.extract_counts(
-        args.files,
-        **_shared_options(args),
-        exposure=args.exposure,
-        period_words=args.period_words,
-        **_period_options(args),
-        coded_tier=args.coded_tier,
-        labels=args.labels and args.labels.split(","),
-    )
-
-
-def _extract_f0(args: argparse.Namespace) -> Extraction:
-    if args.no_textgrids and args.textgrids:
-        raise RefusalError("Give either --textgrids or --no-textgrids, not both.")
-    return fvc.extract_f0(
-        args.files,
-        **_shared_options(args),
-        channel=args.channel,
-        textgrids=args.textgrids or not args.no_textgrids,
-        preset=args.preset,
-        floor=args.floor,
-        ceiling=args.ceiling,
-        voicing_threshold=args.voicing_threshold,
-        replicate_seconds=args.replicate_seconds,
-        min_seconds=args.min_seconds,
-        remove_hum=False if args.keep_hum else None,
-        same_tracking=args.same_tracking,
-        densities=args.plots is not None,
-    )
+def _keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the options as the kind's function takes them."""
+    keywords = options.given(args, "kind", "output", "overwrite", "plots", "no_textgrids")
+    if args.like:
+        keywords["like"] = corpus_folder.settings_of(args.like)
+    if "count_as" in args:
+        keywords["count_as"] = options.pairs(args.count_as, "--count-as", "ah=uh")
+    if keywords.get("labels"):
+        keywords["labels"] = args.labels.split(",")
+    if args.kind == "f0":
+        if args.no_textgrids and args.textgrids:
+            raise RefusalError("Give either --textgrids or --no-textgrids, not both.")
+        keywords["textgrids"] = args.textgrids or not args.no_textgrids
+        keywords["densities"] = args.plots is not None
+    return keywords
 
 
 def _sizes(table: pd.DataFrame, path: str) -> dict[str, Any]:

@@ -67,12 +67,12 @@ def add_calibration(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_columns(parser: Any) -> None:
+def add_columns(parser: Any, what: str = "rename columns") -> None:
     parser.add_argument(
         "--columns",
         action="append",
         metavar="YOURS=OURS",
-        help="rename columns; separate with commas",
+        help=f"{what}; separate with commas",
     )
 
 
@@ -115,13 +115,10 @@ def add_sides(parser: argparse.ArgumentParser) -> Any:
 
 def given(args: argparse.Namespace, *but: str) -> dict[str, Any]:
     """Return the options that were given, `but` some, as keyword arguments."""
-    values = vars(args) | {"columns": column_names(getattr(args, "columns", None))}
+    columns = pairs(getattr(args, "columns", None), "--columns", "talker=speaker")
+    values = vars(args) | {"columns": columns or None}
     kept = values.keys() - {*_RUNNING, *but}
     return {name: values[name] for name in kept if values[name] is not None}
-
-
-def column_names(listed: list[str] | None) -> dict[str, str] | None:
-    return pairs(listed, "--columns", "talker=speaker") or None
 
 
 def pairs(listed: list[str] | None, option: str, example: str) -> dict[str, str]:
