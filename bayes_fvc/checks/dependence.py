@@ -68,7 +68,7 @@ class Deviations:
 
     def along_rows(self, other: Deviations) -> np.ndarray:
         """Sum each speaker's products of the two features in the same row."""
-        return np.bincount(self.series.layout.row_speaker, self.of_rows * other.of_rows)
+        return np.bincount(self.series.layout.design.row_speaker, self.of_rows * other.of_rows)
 
 
 def between_speakers(first: Deviations, second: Deviations) -> Estimator:

@@ -9,6 +9,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
+from bayes_fvc.evaluation.resampling import times_drawn
+
 # Fewer speakers with something to say cannot support resampling.
 MIN_INFORMATIVE = 10
 _RESAMPLES = 4000
@@ -164,6 +166,4 @@ def _quietly(function: OfSums, sums: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _times_drawn(n_speakers: int, seed: int) -> np.ndarray:
-    picks = np.random.default_rng(seed).integers(n_speakers, size=(n_speakers, _RESAMPLES))
-    cells = (picks * _RESAMPLES + np.arange(_RESAMPLES)).ravel()
-    return np.bincount(cells, None, picks.size).reshape(picks.shape).astype(float)
+    return times_drawn(n_speakers, _RESAMPLES, np.random.default_rng(seed)).astype(float)

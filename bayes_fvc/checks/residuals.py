@@ -90,10 +90,6 @@ class RowLayout:
         return np.searchsorted(self.design.conditions, self.design.condition)
 
     @cached_property
-    def row_speaker(self) -> np.ndarray:
-        return self.design.speaker_index[self.design.row_recording]
-
-    @cached_property
     def neighbours(self) -> Kernel:
         """Correlation between adjacent rows only."""
         return self._kernel([self._together(1) * 1.0], np.zeros(len(self.weight)))

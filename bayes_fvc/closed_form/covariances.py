@@ -76,7 +76,7 @@ class SpeakerSums:
     def __init__(self, corpus: Recordings) -> None:
         pooled = corpus.by_speaker()
         self.means = Means.of(pooled)
-        spread = deviations(corpus.values, corpus.speaker_index[corpus.row_recording])
+        spread = deviations(corpus.values, corpus.row_speaker)
         self._scatter = sum_by_sample(pooled, _outer(spread))
         self._covariance = self._scatter / np.maximum(self.means.n_rows - 1, 1)[:, None, None]
         # Products of means lose digits unless the origin is among the speakers.

@@ -93,7 +93,7 @@ class PoissonGammaFit(Fitted):
             rates[:, feature] = gamma.mean
             if np.isfinite(gamma.alpha).all():
                 rates[:, feature] = rng.gamma(gamma.alpha, 1 / gamma.beta, len(rates))
-        expected = rates[design.speaker_index[design.row_recording]] * design.minutes[:, None]
+        expected = rates[design.row_speaker] * design.minutes[:, None]
         values = rng.poisson(expected).astype(float)
         return replace(design, features=self.reference.features, values=values)
 

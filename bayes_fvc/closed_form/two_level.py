@@ -107,7 +107,7 @@ class TwoLevelFit(Fitted):
         """Draw new speakers' rows. Recordings, durations and conditions make no difference."""
         estimates, mixture = self._whole()
         true_means = mixture.draw(len(design.speakers), rng)
-        rows = rng.normal(true_means[design.speaker_index[design.row_recording]])
+        rows = rng.normal(true_means[design.row_speaker])
         values = estimates.mean[0] + np.linalg.solve(estimates.axes[0], rows.T).T
         return replace(design, features=self.reference.features, values=values)
 
@@ -140,8 +140,7 @@ class TwoLevelFit(Fitted):
 
 
 def _refuse_degenerate(reference: Recordings) -> None:
-    speaker = reference.speaker_index[reference.row_recording]
-    refuse_degenerate(reference.values, reference.features, speaker)
+    refuse_degenerate(reference.values, reference.features, reference.row_speaker)
 
 
 def _refuse_remainder(reference: Recordings, stays: np.ndarray) -> None:

@@ -76,6 +76,11 @@ class Recordings:
         return np.repeat(np.arange(len(self)), self.n_rows)
 
     @cached_property
+    def row_speaker(self) -> np.ndarray:
+        """Each row's position in `speakers`."""
+        return self.speaker_index[self.row_recording]
+
+    @cached_property
     def first_row(self) -> np.ndarray:
         """Each recording's first row."""
         return np.cumsum(self.n_rows) - self.n_rows

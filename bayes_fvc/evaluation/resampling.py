@@ -160,13 +160,18 @@ def _resample(known_speaker: np.ndarray, questioned_speaker: np.ndarray, seed: i
     has_same = np.bincount(known[same], minlength=n) > 0
     for group in (has_same, ~has_same):
         if size := int(group.sum()):
-            picks = rng.integers(size, size=(size, N_RESAMPLES)) * N_RESAMPLES
-            counts = np.bincount((picks + np.arange(N_RESAMPLES)).ravel(), None, picks.size)
-            multiplicity[group, 1:] = counts.reshape(picks.shape)
+            multiplicity[group, 1:] = times_drawn(size, N_RESAMPLES, rng)
     drawn = _Resamples(known, questioned, same, multiplicity)
     # With very few speakers, a resample can lack different-speaker trials.
     usable = drawn.class_totals[1] > 0
     return drawn if usable.all() else replace(drawn, multiplicity=multiplicity[:, usable])
+
+
+def times_drawn(n_speakers: int, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """Return how often each speaker is in each resample, as (speaker, resample)."""
+    picks = rng.integers(n_speakers, size=(n_speakers, n_resamples))
+    cells = (picks * n_resamples + np.arange(n_resamples)).ravel()
+    return np.bincount(cells, None, picks.size).reshape(picks.shape)
 
 
 def number_speakers(

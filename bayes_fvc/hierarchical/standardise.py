@@ -17,9 +17,7 @@ def fit_constants(reference: Recordings) -> Constants:
     values = reference.values
     refuse_degenerate(values, reference.features)
     if reference.n_rows.max() > 1:
-        refuse_degenerate(
-            values, reference.features, reference.speaker_index[reference.row_recording]
-        )
+        refuse_degenerate(values, reference.features, reference.row_speaker)
     knee = knees(reference)
     bent = bend(values, knee)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(bent, rowvar=False)))

@@ -9,9 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayes_fvc.errors import RefusalError, suggest
-from bayes_fvc.report.performance_plots import or_new
+from bayes_fvc.report.performance_plots import COLOURS, or_new, with_legend
 
-_BLUE, _ORANGE, _GREEN = "#0072B2", "#D55E00", "#009E73"
+_BLUE, _ORANGE, _GREEN = COLOURS[:3]
+_LEGEND = ("upper left", "x-small", 0.9)
 # Outlines repeat what colour says, for print in grey.
 _MODEL_STYLES: tuple[dict[str, Any], ...] = (
     {"histtype": "stepfilled", "color": _BLUE, "alpha": 0.45},
@@ -48,7 +49,7 @@ def plot_predictive(check: Mapping[str, Any], ax: Axes | None = None) -> Axes:
     ax.set_xlabel(textwrap.fill(effect["measure"], 50))
     ax.set_ylabel("simulated corpora")
     ax.set_ylim(0, 1.6 * ax.get_ylim()[1])
-    return _with_legend(ax)
+    return with_legend(ax, *_LEGEND)
 
 
 def plot_differences(
@@ -87,10 +88,4 @@ def plot_ranks(
         ax.plot(expected, share - expected, **style)
     ax.set(xlabel="rank of the true value, as a share", ylabel="cumulative share minus uniform")
     ax.set_title(f"{shares.shape[1]} quantities in {n} simulated corpora", fontsize="medium")
-    return _with_legend(ax)
-
-
-def _with_legend(ax: Axes) -> Axes:
-    for text in ax.legend(loc="upper left", fontsize="x-small", framealpha=0.9).get_texts():
-        text.set_parse_math(False)
-    return ax
+    return with_legend(ax, *_LEGEND)

@@ -15,7 +15,7 @@ from bayes_fvc.lazy import Library
 pyplot = Library("matplotlib.pyplot")
 
 # Okabe and Ito's colours. Markers repeat what colour says, for print in grey.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 _DASHES = ("-", "--", "-.")
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "zorder": 1}
@@ -58,7 +58,7 @@ def plot_tippett(
     if case_log10_lr is not None:
         ax.axvline(case_log10_lr, color="black", linestyle=":", linewidth=2, label="this case")
     ax.set(xlim=limits, ylim=(-0.02, 1.02))
-    return _finish(ax)
+    return with_legend(ax)
 
 
 def plot_det(
@@ -89,7 +89,7 @@ def plot_det(
         ax.axline((0, 0), slope=1, linestyle=":", **_GUIDE)
     _key(ax, f"{label + ', ' if label else ''}EER {100 * eer:.1f}%", **style)
     ax.set(xlim=(lowest, _probit(0.9)), ylim=(lowest, _probit(0.9)))
-    return _finish(ax)
+    return with_legend(ax)
 
 
 def plot_ece(
@@ -116,7 +116,7 @@ def plot_ece(
         label = f"{label or 'as given'}: off the scale"
     _key(ax, label, **style)
     ax.set(xlim=(-3, 3), ylim=(0, top))
-    return _finish(ax)
+    return with_legend(ax)
 
 
 def plot_pav(
@@ -143,7 +143,7 @@ def plot_pav(
         _key(ax, "one class only", color="0.2", linestyle=":")
     _key(ax, label, **style)
     ax.set(xlim=limits, ylim=limits)
-    return _finish(ax)
+    return with_legend(ax)
 
 
 def plot_by_speaker(
@@ -179,14 +179,14 @@ def plot_by_speaker(
     # One broken line for all the ranges keeps the file small.
     ranges = np.column_stack([others[:, 0], others[:, 2], np.full(len(order), np.nan)]).ravel()
     ax.plot(np.repeat(place, 3), ranges, color="0.72", linewidth=size / 3)
-    ax.plot(place, others[:, 1], "_", color=_COLOURS[1], markersize=size + 1)
+    ax.plot(place, others[:, 1], "_", color=COLOURS[1], markersize=size + 1)
     beyond = {"v": own < low, "^": own > high}
     for marker, chosen in {"o": (own >= low) & (own <= high), **beyond}.items():
         at = np.clip(own[chosen], low, high)
-        ax.plot(place[chosen], at, marker, color=_COLOURS[0], markersize=size, **_ON_THE_EDGE)
+        ax.plot(place[chosen], at, marker, color=COLOURS[0], markersize=size, **_ON_THE_EDGE)
     ax.axhline(0, **_GUIDE)
-    _key(ax, "same speaker (median)", color=_COLOURS[0], marker="o", linestyle="none")
-    _key(ax, "different: median, 5% to 95%", color="0.72", marker="|", mec=_COLOURS[1], mew=1.5)
+    _key(ax, "same speaker (median)", color=COLOURS[0], marker="o", linestyle="none")
+    _key(ax, "different: median, 5% to 95%", color="0.72", marker="|", mec=COLOURS[1], mew=1.5)
     if n <= _NAMED_SPEAKERS:
         shown = [_shortened(name) for name in names[order]]
         ax.set_xticks(place, shown, rotation=90, fontsize="x-small", parse_math=False)
@@ -194,12 +194,19 @@ def plot_by_speaker(
         worst = ", ".join(_shortened(name) for name in names[ranking[:3]])
         ax.set_xlabel(f"speakers, by same-speaker LR\nlowest: {worst}", parse_math=False)
     ax.set(xlim=(0.5 - 0.01 * n, 0.5 + 1.01 * n), ylim=(low, high))
-    return _finish(ax)
+    return with_legend(ax)
 
 
 def or_new(ax: Axes | None) -> Axes:
     """Return the Axes, or those of a new figure."""
     return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def with_legend(ax: Axes, place: Any = "best", size: str = "small", alpha: float = 0.85) -> Axes:
+    """Add a legend in which a `$` is text."""
+    for text in ax.legend(loc=place, fontsize=size, framealpha=alpha).get_texts():
+        text.set_parse_math(False)
+    return ax
 
 
 def _begin(ax: Axes | None, x_label: str, y_label: str) -> tuple[Axes, dict[str, Any], bool]:
@@ -210,7 +217,7 @@ def _begin(ax: Axes | None, x_label: str, y_label: str) -> tuple[Axes, dict[str,
     ax.set(xlabel=x_label, ylabel=y_label)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
-    style = {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+    style = {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
     return ax, {**style, "markersize": 5}, index == 0
 
 
@@ -222,12 +229,6 @@ def _key(ax: Axes, text: str | None, **style: Any) -> None:
     if text:
         # Matplotlib hides a label that begins with an underscore.
         ax.plot([], [], label=f" {text}" if text.startswith("_") else text, **style)
-
-
-def _finish(ax: Axes) -> Axes:
-    for text in ax.legend(loc="best", fontsize="small", framealpha=0.85).get_texts():
-        text.set_parse_math(False)
-    return ax
 
 
 def _limits(
