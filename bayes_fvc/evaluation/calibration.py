@@ -31,16 +31,6 @@ class Calibration:
     _gain: np.ndarray  # (input,): 0 for an input that is ignored
     _whole: WholeFit
 
-    @property
-    def slopes(self) -> np.ndarray:
-        """(input,): the line's calibrated log10 LR for each unit of an input's raw log10 LR."""
-        return self._whole.line.coefficients[0, 1:] * self._gain / LN_10
-
-    @property
-    def intercept_log10(self) -> float:
-        """The line's log10 LR where all inputs are 0. Only for "logistic" is the line the map."""
-        return float(self._whole.line.coefficients[0, 0] / LN_10 - self.slopes @ self._centre)
-
     def apply(self, log10_lr: np.ndarray) -> np.ndarray:
         """Return (trial,) calibrated log10 LRs for (trial, input) raw ones."""
         x, line, design = self._x(log10_lr), self._whole.line, self._whole.design

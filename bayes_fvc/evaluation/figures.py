@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_fvc.evaluation.metrics import cllr, summarise
 from bayes_fvc.evaluation.resampling import cllr_difference, metric_intervals
-from bayes_fvc.evaluation.scored import Outcome
+from bayes_fvc.evaluation.scored import Outcome, ScoredTrials
 from bayes_fvc.evaluation.trials import TrialSet
 
 TRIAL_COUNTS = ("n_same", "n_different")
@@ -21,10 +21,8 @@ def figures(outcomes: list[Outcome], seed: int) -> dict[str, Any]:
     result |= {name: int(by_repeat[name].sum().iloc[0]) for name in TRIAL_COUNTS}
     first = [outcome for outcome in outcomes if outcome.repeat == 0]
     calibrated = np.concatenate([outcome.calibrated for outcome in first])
-    raw, known, questioned = (
-        np.concatenate([getattr(outcome.scored, name) for outcome in first])
-        for name in ("raw_log10_lr", "known_speaker", "questioned_speaker")
-    )
+    scored = ScoredTrials.joined([outcome.scored for outcome in first])
+    raw, known, questioned = scored.raw_log10_lr, scored.known_speaker, scored.questioned_speaker
     intervals = metric_intervals(calibrated, known, questioned, seed)
     if len(outcomes) > 1:
         # The intervals are of one repeat's pooled trials, so they move to sit around the means.

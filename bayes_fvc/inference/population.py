@@ -124,7 +124,7 @@ class FittedPopulation(Fitted):
     def _log_jacobian(self) -> np.ndarray:
         reference = self.reference
         by_row = self.model.log_jacobian(reference, self.constants)
-        return np.bincount(reference.speaker_index[reference.row_recording], by_row)
+        return np.bincount(reference.row_speaker, by_row)
 
     def _simulate(
         self, theta: dict[str, Theta], design: Recordings, rng: np.random.Generator

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pymc as pm
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from bayes_fvc.errors import RefusalError
-from bayes_fvc.inference.compiled import Posterior, compiled, pymc_model
+from bayes_fvc.inference.compiled import Posterior, compiled
 from bayes_fvc.integration.arrays import NUMPY
 from bayes_fvc.integration.factor import Coords, Data, Factor
 
@@ -58,12 +57,8 @@ class Problem:
     def without(self, speakers: Sequence[int] | np.ndarray) -> Problem:
         return replace(self, omission=Omission([speakers]))
 
-    def pymc_model(self) -> pm.Model:
-        """Return the model that is sampled, on nodes that suit its posterior."""
-        return pymc_model(self.factor, self._inputs(self.approximate().grid), self.coords)
-
     def posterior(self, grid: Data) -> Posterior:
-        data = self._inputs(grid)
+        data = self.data | grid | self.omission.data()
         return compiled(self.factor, data, self.coords).bind(data, self.coords)
 
     @threadpool_limits.wrap(1)
@@ -101,9 +96,6 @@ class Problem:
                 f"The model's density for '{self.label}' is not one value for each speaker and "
                 f"draw: {error}. Check its formulas, and the dims of its priors."
             ) from error
-
-    def _inputs(self, grid: Data) -> Data:
-        return self.data | grid | self.omission.data()
 
 
 def _costs(posterior: Posterior, points: np.ndarray) -> np.ndarray:

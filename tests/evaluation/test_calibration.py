@@ -35,7 +35,6 @@ def test_logistic_matches_golden(row):
     at_0, at_1 = calibration.apply(np.array([[0.0], [1.0]]))
     found = at_1 - at_0 if row["metric"] == "logistic_slope" else at_0 * np.log(10)
     assert found == pytest.approx(float(row["value"]), abs=float(row["tolerance"]))
-    assert (calibration.intercept_log10, *calibration.slopes) == pytest.approx((at_0, at_1 - at_0))
 
 
 def documented_bayesian(trials):
@@ -216,7 +215,8 @@ def test_logistic_refuses_classes_that_only_touch_or_overlap_through_one_speaker
     with pytest.raises(RefusalError, match="separate"):
         fit_calibration(ScoredTrials(known, questioned, scores), "logistic")
     scores[0] = -2
-    assert fit_calibration(ScoredTrials(known, questioned, scores), "logistic").slopes[0] > 0
+    calibration = fit_calibration(ScoredTrials(known, questioned, scores), "logistic")
+    assert np.diff(calibration.apply(np.array([[0.0], [1.0]]))) > 0
     with pytest.raises(RefusalError, match="once a pair of speakers is left out"):
         calibrate_leaving_pairs_out(ScoredTrials(known, questioned, scores), "logistic")
 

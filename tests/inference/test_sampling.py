@@ -11,6 +11,7 @@ from numba.core import event
 
 import bayes_fvc as fvc
 from bayes_fvc.inference import sampling
+from bayes_fvc.inference.compiled import pymc_model
 from bayes_fvc.inference.nuts import run_nuts
 from bayes_fvc.inference.problem import Omission
 from bayes_fvc.integration.arrays import NUMPY
@@ -209,7 +210,9 @@ def test_a_feature_that_nobody_uses_is_no_evidence():
 
 
 def test_each_factor_is_a_plain_pymc_model(count_system):
-    model = fvc.HierarchicalPoisson().problems(count_system.corpus[0], {})[0].pymc_model()
+    problem = fvc.HierarchicalPoisson().problems(count_system.corpus[0], {})[0]
+    data = problem.data | problem.approximate().grid | problem.omission.data()
+    model = pymc_model(problem.factor, data, problem.coords)
     assert {each.name for each in model.free_RVs} == set(COUNT_TRUTH)
     density = model.compile_logp(mode="FAST_COMPILE")(model.initial_point())
     assert np.isfinite(density)
