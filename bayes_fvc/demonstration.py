@@ -15,27 +15,47 @@ from bayes_fvc.casework.reading import file_input
 from bayes_fvc.casework.result import Case
 from bayes_fvc.data.columns import OCCASION
 from bayes_fvc.data.examples import AMI_WORDS, example
-from bayes_fvc.data.table import read_table
+from bayes_fvc.data.table import Table, read_table
 from bayes_fvc.features.everything import extract_all
-from bayes_fvc.features.material import Medium
-from bayes_fvc.features.register import KINDS
 from bayes_fvc.netcdf import load_tree
 from bayes_fvc.outputs import CASE, Output, case_folder, corpus_folder, study_folder
 from bayes_fvc.parallel import run_all
 from bayes_fvc.provenance import versions
+from bayes_fvc.scoring import Fitted
 from bayes_fvc.studies.results import Validation
-from bayes_fvc.studies.rows import Row, Task, run_task, with_each_part
+from bayes_fvc.studies.rows import Row, Task, run_task
 from bayes_fvc.systems.corpus import Prepared, prepare
 from bayes_fvc.systems.parts import Tables, choose_parts
 from bayes_fvc.systems.settings import Settings
 from bayes_fvc.systems.system import fit_prepared, with_fits
 
 _POPULATION = "Men speaking English in the AMI meetings (an example, not a real case)"
-_EVIDENCE = [name for name, kind in KINDS.items() if Medium.SOUND not in kind.needs]
+_EVIDENCE = ("counts", "vocabulary", "timing")
 # Nearly all of AMI is about one task, so it cannot show what a shared topic does to vocabulary.
 _CASE_EVIDENCE = ("counts", "timing")
 _SECONDS = 120
 _SIDES = ("known.csv", "questioned.csv")
+
+type _Corpus = dict[str, Table]
+type _Fits = dict[str, Fitted]
+
+
+@dataclass(frozen=True)
+class _Paper:
+    """A paper's system and its hierarchy, on that paper's features."""
+
+    table: str
+    models: tuple[str, str]
+    features: str
+    where: str | None
+    # Fitted in the same process, where like models are compiled only once.
+    evidence: tuple[str, ...]
+
+
+_PAPERS = (
+    _Paper("ami-men-120s", ("poisson-gamma", "hierarchical-poisson"), "um,uh", None, _EVIDENCE[:1]),
+    _Paper("librispeech-30s", ("mvkd", "hierarchical-ltf0"), "mean,mode", "sex=M", _EVIDENCE[1:]),
+)
 
 
 @dataclass(frozen=True)
@@ -53,10 +73,19 @@ def demo(output: str | Path = "bayes-fvc-demo", seed: int = 0, *, overwrite: boo
     """
     settings = Settings(seed=seed)
     with _output(Path(output), overwrite).writing() as folder:
-        # Two jobs, so that the models compile and sample side by side.
-        jobs: list[Any] = [partial(_transcripts, folder, settings), partial(_papers, settings)]
-        results: list[Any] = run_all(operator.call, jobs, "Transcripts and long-term F0")
-        (fused_rows, case), (count_rows, f0_rows) = results
+        words, days = AMI_WORDS / "words.parquet", AMI_WORDS / "days.csv"
+        extract_all(words, manifest=days, evidence=_EVIDENCE, output=folder / "corpus")
+        corpus = {name: read_table(folder / "corpus" / f"{name}.csv") for name in _EVIDENCE}
+        fitted = _side_by_side(
+            "Fitting", *(partial(_fit, own, corpus, settings) for own in _PAPERS)
+        )
+        (count_rows, count_fits), (f0_rows, other_fits) = fitted
+        fits = count_fits | other_fits
+        fused_rows, case = _side_by_side(
+            "Validating",
+            partial(_fusion, corpus, fits, settings),
+            partial(_case, corpus, fits, settings, folder),
+        )
         validation = Validation((*count_rows, *fused_rows, *f0_rows), versions())
         validation.save(folder)
     return Demo(validation, case)
@@ -86,38 +115,39 @@ def _output(folder: Path, overwrite: bool) -> Output:
     return Output("part of an earlier demo", folder, files, overwrite, f"case/{CASE}")
 
 
-def _transcripts(folder: Path, settings: Settings) -> tuple[list[Row], Case]:
-    """Fit each kind of evidence once, and use those fits for every row and for the case."""
-    words, days, corpus = AMI_WORDS / "words.parquet", AMI_WORDS / "days.csv", folder / "corpus"
-    extract_all(words, manifest=days, evidence=_EVIDENCE, output=corpus)
-    dated = {name: read_table(corpus / f"{name}.csv") for name in _EVIDENCE}
-    fused = fit_prepared(_prepared(dated, seconds=_SECONDS), settings)
-    # Few of the men met on two days. The rows therefore compare any two meetings; the case may not.
+def _side_by_side(description: str, *jobs: Any) -> list[Any]:
+    return run_all(operator.call, jobs, description)
+
+
+def _fit(paper: _Paper, corpus: _Corpus, settings: Settings) -> tuple[list[Row], _Fits]:
+    """Validate a paper's system beside the hierarchy, and fit the evidence that goes with them."""
+    table, rows, fits = example(paper.table), [], {}
+    for model in paper.models:
+        prepared = _prepared(table, model, features=paper.features, where=paper.where)
+        rows += run_task(Task(prepared, settings))
+    for name in paper.evidence:
+        prepared = _prepared(corpus, evidence=name, seconds=_SECONDS)
+        (fits[name],) = fit_prepared(prepared, settings).own_fits
+    return rows, fits
+
+
+def _fusion(corpus: _Corpus, fits: _Fits, settings: Settings) -> list[Row]:
+    """Validate the fusion on any two meetings of a man, since few of them met on two days."""
     undated = {
         name: replace(table, rows=table.rows.drop(columns=OCCASION))
-        for name, table in dated.items()
+        for name, table in corpus.items()
     }
-    task = Task(_prepared(undated, seconds=_SECONDS), settings)
-    rows = [row for each in with_each_part(task, fused) for row in run_task(*each)]
-    fits = dict(zip(fused.evidence, fused.own_fits, strict=True))
-    reference = _prepared(dated, evidence=_CASE_EVIDENCE, seconds=_SECONDS)
+    prepared = _prepared(undated, seconds=_SECONDS)
+    system = with_fits(prepared, [fits[name] for name in prepared.spec.evidence], settings)
+    return run_task(Task(prepared, settings), system)
+
+
+def _case(corpus: _Corpus, fits: _Fits, settings: Settings, folder: Path) -> Case:
+    reference = _prepared(corpus, evidence=_CASE_EVIDENCE, seconds=_SECONDS)
     system = with_fits(reference, [fits[name] for name in _CASE_EVIDENCE], settings, _POPULATION)
     system.save(folder / "system.nc")
     known, questioned = (shutil.copyfile(AMI_WORDS / name, folder / name) for name in _SIDES)
-    return rows, compare(system, known, questioned, output=folder / "case")
-
-
-def _papers(settings: Settings) -> tuple[list[Row], list[Row]]:
-    """Validate each paper's system beside the hierarchy, on that paper's features."""
-
-    def rows(name: str, models: tuple[str, str], **selection: Any) -> list[Row]:
-        tasks = (Task(_prepared(example(name), model, **selection), settings) for model in models)
-        return [row for task in tasks for row in run_task(task)]
-
-    return (
-        rows("ami-men-120s", ("poisson-gamma", "hierarchical-poisson"), features="um,uh"),
-        rows("librispeech-30s", ("mvkd", "hierarchical-ltf0"), features="mean,mode", where="sex=M"),
-    )
+    return compare(system, known, questioned, output=folder / "case")
 
 
 def _prepared(

@@ -118,11 +118,14 @@ def prepare(
     clauses, account, row_selections = where_clauses(where), [], dict[str, list[str]]()
     for clause in clauses:
         having = [number for number, table in read.items() if clause_column(clause) in table.rows]
+        losses: dict[tuple[int, int], LeftOut] = {}
         for number in having or list(read):
             if cuts_recordings(read[number], clause):
                 row_selections.setdefault(str(number), []).append(clause)
             read[number], lost = select_rows(read[number], [clause])
-            account += lost
+            for each in lost:  # recordings that several tables lose are lost once
+                losses.setdefault((each.speakers, each.recordings), each)
+        account += losses.values()
     notes: list[str] = []
     read = dict(zip(read, _with_shared_labels(list(read.values()), account, notes), strict=True))
     if references:

@@ -181,6 +181,7 @@ def test_the_parts_figures_are_those_of_separate_validations(place, protocol):
     fused = validated(PAPERS, FEATURES)
     alone = [validated("poisson-gamma", "um,uh"), validated("mvkd", "modal_log_mean")]
     assert fused["n_speakers"] == SPEAKERS - 2
+    assert [(each["speakers"], each["recordings"]) for each in fused["left_out"]] == [(2, 4)]
     assert [part["evidence"] for part in fused["parts"]] == ["counts", "f0"]
     for part, own, other in zip(fused["parts"], alone, alone[::-1], strict=True):
         assert (part["cllr"], part["cllr_without"]) == pytest.approx((own["cllr"], other["cllr"]))
