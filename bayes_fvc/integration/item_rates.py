@@ -23,7 +23,10 @@ _FLOOR = -30.0
 
 @dataclass(frozen=True)
 class Tally:
-    """One item in some recordings, which are in the order of their samples."""
+    """One item in some recordings, which are in the order of their samples.
+
+    With a leading axis of nodes, each node has an item of its own.
+    """
 
     count: np.ndarray  # (recording,)
     words: np.ndarray  # (recording,): times the item's factor for the recording's condition
@@ -31,9 +34,9 @@ class Tally:
 
     def by_sample(self, values: np.ndarray) -> np.ndarray:
         """Sum along the last axis, from recordings to samples."""
-        if len(self.first) == len(self.count):
+        if len(self.first) == self.count.shape[-1]:
             return values
-        sizes = np.diff(self.first, append=len(self.count))
+        sizes = np.diff(self.first, append=self.count.shape[-1])
         # Several times as fast as `reduceat`, since samples are short.
         total = values.take(self.first, axis=-1)
         for later in range(1, sizes.min()):
@@ -71,19 +74,18 @@ class Profiles:
         prior = np.exp(-(z**2) / 2)
         # Odds relative to the grid's middle keep the terms small, and so precise.
         total, middle = side.by_sample(side.count), log_odds[len(z) // 2]
-        terms = np.multiply.outer(_single(np.exp(log_odds)), _single(side.words))
+        terms = _single(np.exp(log_odds))[..., None] * _single(side.words)
         np.log1p(terms, out=terms)
         terms *= _single(-side.count - shape)
         terms = side.by_sample(terms)
-        terms += np.multiply.outer(_single(log_odds - middle), _single(total))
+        terms += _single(log_odds - middle)[..., None] * _single(total)
         peak = terms.max(axis=0)
         terms -= peak
         np.exp(np.maximum(terms, _FLOOR, out=terms), out=terms)
         prior = _single(prior / prior.sum())
         area = np.tensordot(prior, terms, 1)
-        distinct, which = np.unique(side.count, return_inverse=True)
-        rising = side.by_sample((gammaln(distinct + shape) - gammaln(shape))[:, which])
-        return cls(z, prior, terms, area, rising + np.outer(middle, total) + peak + np.log(area))
+        rising = side.by_sample(_log_rising(shape, side.count))
+        return cls(z, prior, terms, area, rising + middle[:, None] * total + peak + np.log(area))
 
 
 def log_lrs(
@@ -111,6 +113,13 @@ def averaged(lr: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
     """Return the log of the LRs' weighted mean over the last axis, which runs over nodes."""
     weight = np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
     return np.log((weight * lr).sum(axis=-1) / weight.sum(axis=-1))
+
+
+def _log_rising(shape: np.ndarray, count: np.ndarray) -> np.ndarray:
+    if count.ndim > 1:
+        return gammaln(count + shape) - gammaln(shape)
+    distinct, which = np.unique(count, return_inverse=True)
+    return (gammaln(distinct + shape) - gammaln(shape))[:, which]
 
 
 def _most_information(side: Tally, shape: np.ndarray) -> np.ndarray:

@@ -23,10 +23,11 @@ from bayes_fvc.integration.item_rates import Profiles, averaged, lr_by_node
 from bayes_fvc.integration.priors import Prior
 from bayes_fvc.provenance import digest
 from bayes_fvc.scoring import Evidence, Fitted, Scores
+from bayes_fvc.threads import blocks
 
 ITEM_PARAMETERS = ("log_rate", "log_speaker_sd", "log_recording_cv")
 _LN_10 = np.log(10)
-_INTERVAL_DRAWS, _WEIGHT_DRAWS = 2000, 200
+_INTERVAL_DRAWS, _WEIGHT_DRAWS, _NODES_AT_ONCE = 2000, 200, 3000
 
 
 class Declared(Protocol):
@@ -96,12 +97,14 @@ class VocabularyFit(Fitted):
         rng, found, weights = np.random.default_rng(seed), self.posterior, self.weights
         sides, only = [Counts(self.items, side) for side in (known, questioned)], np.zeros(1, int)
         lr, apart = np.empty((2, *found.log_weight.shape))
-        for item, theta in enumerate(found.theta):
-            first, second = Profiles.of(theta, [side.tally(item) for side in sides])
-            lr[item], apart[item] = (
-                lr_by_node(first, second, only, only),
-                (first.log_m + second.log_m)[:, 0],
-            )
+        n_items, n_nodes = lr.shape
+        # One pair is too little work for a call to NumPy, so items go through it together.
+        for block in blocks(n_items, n_nodes * (len(known) + len(questioned)), _NODES_AT_ONCE):
+            items = np.arange(n_items)[block].repeat(n_nodes)
+            theta = found.theta[block].reshape(len(items), -1)
+            first, second = Profiles.of(theta, [side.tally(items) for side in sides])
+            lr[block] = lr_by_node(first, second, only, only).reshape(-1, n_nodes)
+            apart[block] = (first.log_m + second.log_m).reshape(-1, n_nodes)
         alone = averaged(lr, found.log_weight + apart) / _LN_10
 
         def under(pooling: np.ndarray) -> float:

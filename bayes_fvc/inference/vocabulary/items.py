@@ -71,9 +71,9 @@ class Counts:
         """Each recording's position among the reference's conditions."""
         return condition_index(self.recordings, self.items.conditions)
 
-    def tally(self, item: int) -> Tally:
-        """Return one item as its density takes it."""
-        factor = self.items.condition_factor[item, self.condition]
+    def tally(self, item: int | np.ndarray) -> Tally:
+        """Return one item, or an item for each node, as the density takes it."""
+        factor = self.items.condition_factor[item][..., self.condition]
         return Tally(self.totals[item], self.words * factor, self._first)
 
     @cached_property
