@@ -122,6 +122,11 @@ def check(
         )
     prepared, settings = plan(parts, features, seconds, options)
     (corpus,) = prepared.corpus
+    if names.is_vocabulary(corpus.features):
+        raise RefusalError(
+            "A vocabulary has too many items to check one by one. Use validate, which shows "
+            "whether its raw LRs hold."
+        )
     refuse_too_large(corpus)
     verdicts = judge_assumptions(corpus, settings.seed)
     checks, whole, notes = Consequences(verdicts, spec, corpus, settings, costs).find()

@@ -15,6 +15,7 @@ import pandas as pd
 from bayes_fvc import report
 from bayes_fvc.checks.estimates import interval, resampled_sums
 from bayes_fvc.checks.sensitivity import prior_sensitivity
+from bayes_fvc.data.columns import in_short
 from bayes_fvc.data.table import files_among
 from bayes_fvc.errors import RefusalError
 from bayes_fvc.evaluation.resampling import cllr_difference
@@ -171,7 +172,7 @@ def _observations(prepared: Prepared) -> list[tuple[str, str, str]]:
 
 def _data_of(prepared: Prepared) -> str:
     parts = [
-        f"{len(part.values):,} rows of {','.join(part.features)} as {part.kind}"
+        f"{len(part.values):,} rows of {in_short(part.features, ',')} as {part.kind}"
         for part in prepared.corpus
         if part.features
     ]

@@ -244,6 +244,8 @@ def test_small_references_settle(shape):
 def test_other_tables_and_priors_are_refused():
     with pytest.raises(fvc.RefusalError, match="not a table of vocabulary"):
         fvc.fit(fvc.example("ami-men-120s"), MODEL)
+    with pytest.raises(fvc.RefusalError, match="too many items"):
+        fvc.check(item_table(9))
     with pytest.raises(fvc.RefusalError, match="must be a Normal"):
         MODEL.configured({}, {"speaker_level": {"distribution": "HalfNormal", "sigma": 1}})
     with pytest.raises(fvc.RefusalError, match="another language"):
