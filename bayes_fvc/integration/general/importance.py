@@ -164,7 +164,8 @@ class Integrator:
         own = np.zeros((*shape, density.present.shape[1] if with_own else 0))
         for count, group in enumerate(groups):
             points = self._points[group]
-            sampler = _Sampler(Proposal(landscape, points), density, points, n_units, rng)
+            proposal = Proposal(landscape, points, with_ridge=effort > 0)
+            sampler = _Sampler(proposal, density, points, n_units, rng)
             for block in blocks(len(group), calls * copies * n_units):
                 terms, values = sampler.weighted(range(len(group))[block], calls, with_own)
                 log_m[group[block]], variance[group[block]] = _mean(terms)

@@ -23,7 +23,7 @@ _MOST_MODES = 6
 # In natural logs of mass, below a unit's main mode.
 _NEGLIGIBLE = 10.0
 _MODE_FREEDOM, _PRIOR_FREEDOM = 6.0, 2.0
-_PRIOR_SHARE = 0.05
+_PRIOR_SHARE, _RIDGE_SHARE = 0.05, 0.35
 # In standard deviations of theta.
 _NUDGE = 0.3
 
@@ -47,35 +47,48 @@ class Landscape:
         target, level = partial(density.with_slope, theta), density.n_speaker_level
         peaks = [first := climb(target, prior.centre, prior.root)]
         below = np.linalg.norm(first.root, axis=2) * (np.arange(first.root.shape[1]) >= level)
+        reach = first.root @ first.root.mT
         for anchor in (*anchors, prior.centre[:, :level]):
             start = np.hstack([anchor, first.centre[:, level:]])
             # The speaker is held still until the lower levels have accounted for the rows.
             start = climb(target, start, diagonal(below)).centre if below.any() else start
+            offset = start - first.centre
+            reach += offset[:, :, None] * offset[:, None] / (len(anchors) + 1)
             peaks.append(climb(target, start, first.root))
         for _ in range(n_random):
             start = prior.centre + times(prior.root, 1.5 * rng.standard_normal(prior.centre.shape))
             peaks.append(climb(target, start, first.root))
+        # Spans the way to each recording's speaker, where other draws of theta may have modes.
+        spreads, axes = np.linalg.eigh(reach)
+        root = (axes * np.sqrt(np.abs(spreads))[:, None]) @ axes.mT
+        root *= density.present[:, :, None] * density.present[:, None]
+        self.ridge = Peak(first.centre, root, first.height)
         self.peaks, self.is_real = _distinct(peaks)
 
 
 class Proposal:
     """A mixture for a group of similar draws. Its modes follow theta along straight lines."""
 
-    def __init__(self, landscape: Landscape, points: np.ndarray) -> None:
+    def __init__(self, landscape: Landscape, points: np.ndarray, with_ridge: bool) -> None:
         density, middle = landscape.density, points.mean(axis=0)
         peaks = [peak_at(density, middle, each) for each in landscape.peaks]
         self._scores, axes = _principal(points - middle)
-        components = [*peaks, landscape.prior]
-        self._response = np.stack([response(density, middle, each, axes) for each in peaks], axis=1)
+        ridges = [landscape.ridge] if with_ridge else []
+        components = [*peaks, *ridges, landscape.prior]
+        responses = [response(density, middle, each, axes) for each in peaks]
+        self._response = np.stack(responses + responses[: len(ridges)], axis=1)
         log_volume = np.column_stack([each.log_volume for each in components])
-        log_mass = np.column_stack([each.height for each in peaks]) + log_volume[:, :-1]
+        log_mass = np.column_stack([each.height for each in peaks]) + log_volume[:, : len(peaks)]
         # Shares are flatter than masses, which are rough and change with theta.
         log_mass = np.maximum(log_mass, np.finfo(float).min)
         share = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -_NEGLIGIBLE) / 2)
         share *= landscape.is_real
-        share *= (1 - _PRIOR_SHARE) / share.sum(axis=1, keepdims=True)
-        self._share = np.column_stack([share, np.full(len(share), _PRIOR_SHARE)])
-        self._freedom = freedom = np.array([*[_MODE_FREEDOM] * len(peaks), _PRIOR_FREEDOM])
+        fixed = [*[_RIDGE_SHARE] * len(ridges), _PRIOR_SHARE]
+        share *= (1 - sum(fixed)) / share.sum(axis=1, keepdims=True)
+        self._share = np.column_stack([share, np.tile(fixed, (len(share), 1))])
+        self._freedom = freedom = np.array(
+            [*[_MODE_FREEDOM] * (len(components) - 1), _PRIOR_FREEDOM]
+        )
         self._sizes, half = density.sizes, density.sizes[:, None] / 2
         constant = (
             gammaln(freedom / 2 + half) - gammaln(freedom / 2) - half * np.log(freedom * np.pi)
