@@ -19,6 +19,7 @@ SECTIONS = (
     "checks",
     "extraction",
     "startup",
+    "evidence",
     "grid",
     "commands",
     "scale",
