@@ -21,6 +21,9 @@ _CLIPPED_AT = 3.0
 # Whitening uses this share of the correlations. All of them would magnify noise, such as the
 # difference between the mean and the median of F0.
 _CORRELATION_KEPT = 0.5
+# Never to use a word is an ordinary habit, and how far the log of no count lies is arbitrary. So a
+# count that the trials sometimes lack is never further down than the 5th percentile of a normal.
+_NEVER_USED = -1.645
 # Another sex or age shows in the level of F0, which many other features would dilute. So two sides
 # may not both lie in this share of the population at one end of it.
 _OTHER_VOICE = 0.005
@@ -66,6 +69,8 @@ class Typicality:
         self._judged = ~np.concatenate([having(part, without) for part in sides[0]])
         self._features = np.array([name for part in sides[0] for name in part.features])
         self._features, n_speakers = self._features[self._judged], len(reference[0].speakers)
+        is_lacked = np.any([np.concatenate(list(map(_is_ever_zero, side))) for side in sides], 0)
+        self._lowest = np.where(is_lacked, _NEVER_USED, -np.inf)[self._judged]
         self._minutes = [[_typical_minutes(part) for part in side] for side in sides]
         levels = [self._levels(at, side) for at, side in enumerate(sides)]
         speakers = [reference[0].positions(side[0].sample_speaker) for side in sides]
@@ -86,7 +91,8 @@ class Typicality:
         ]
         by_sign = [np.hstack([each, -each]).clip(0) for each in whitened]
         products = (by_sign[0] @ by_sign[1].T)[trials.x, trials.y]
-        by_chance = 2 * np.sqrt(size)  # what two unrelated sides reach
+        # What two unrelated sides reach, and what 5% of a population reach in any one feature.
+        by_chance = max(2 * np.sqrt(size), 1.96**2)
         self._limit = max(upper_limit(products[same]), by_chance)
         self._furthest_voice = stdtrit(n_paired - 1, 1 - _OTHER_VOICE)
         other_voice = np.outer(self._other_voice(first), self._other_voice(second)) > 0
@@ -137,13 +143,17 @@ class Typicality:
 
     def _standard(self, side: int, levels: np.ndarray, speaker: np.ndarray | int) -> np.ndarray:
         moments = self._moments[side]
-        return (levels - moments.mean[speaker]) / moments.sd[speaker]
+        return np.maximum((levels - moments.mean[speaker]) / moments.sd[speaker], self._lowest)
 
     def _other_voice(self, standard: np.ndarray) -> np.ndarray:
         """Return 1 for a level of F0 far above the reference's, -1 for one far below, or else 0."""
         is_level = np.isin(self._features, (*F0_LEVELS, "modal_log_mean"))
         level = standard @ is_level / max(is_level.sum(), 1)
         return np.sign(level) * (np.abs(level) > self._furthest_voice)
+
+
+def _is_ever_zero(side: Recordings) -> np.ndarray:
+    return (side.kind == "counts") & (plain_levels(side) == 0).any(axis=0)
 
 
 def _typical_minutes(side: Recordings) -> float:

@@ -92,14 +92,14 @@ def run(commands, capsys):
 def no_work(monkeypatch):
     """Fail if any command gets as far as fitting, scoring or measuring."""
     for start in [
-        "systems.system.fit_prepared",
+        "demonstration.run_all",
         "systems.score.load_system",
         "features.counts.read_words",
         "studies.validate.run_tasks",
         "checks.checking.judge_assumptions",
         "checks.ranking.run_all",
         "casework.compare.match",
-        "demonstration.run_all",
+        "systems.system.fit_prepared",  # last, or modules imported later would keep the patch
     ]:
         monkeypatch.setattr(f"bayes_fvc.{start}", lambda *_, **__: pytest.fail("work began"))
 

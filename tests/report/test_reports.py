@@ -142,7 +142,7 @@ def test_all_conditions_are_laid_out_as_matched_and_mismatched(grid):
     ("tables", "model", "options", "phrase"),
     [
         (counts(), "poisson-gamma", {"protocol": "split", "repeats": 2}, "over 2 random splits"),
-        ([counts(), f0()], "poisson-gamma+mvkd", {}, "Fused beside multiplied"),
+        ([counts(), f0()], "poisson-gamma+mvkd", {}, "What each part is worth"),
         (f0(), ["mvkd", "two-level-normal"], {}, "Of 2 validated systems"),
     ],
 )
