@@ -105,7 +105,7 @@ class Validation:
         """Return `metrics` along `system`, and each row's trials as `trials_N`."""
         summary = self.summary
         metrics = summary.filter(_METRICS).astype(float).to_xarray()
-        labels = summary.filter(_LABELS).fillna("").astype(str)
+        labels = summary.filter(_LABELS).astype(object).fillna("").astype(str)
         metrics = metrics.assign_coords(
             {name: ("system", labels[name].to_numpy(dtype=str)) for name in labels}
         )
