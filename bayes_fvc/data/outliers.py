@@ -148,7 +148,9 @@ def _is_impossible(recordings: Recordings, usual: Recordings) -> np.ndarray:
     in_hertz = np.isin(recordings.features, names.F0_LEVELS)
     in_hertz &= (median > _USUAL_HERTZ[0]) & (median < _USUAL_HERTZ[1])
     no_voice = in_hertz & ((values < _POSSIBLE_HERTZ[0]) | (values > _POSSIBLE_HERTZ[1]))
-    is_negative = np.isin(recordings.features, names.NEVER_NEGATIVE) & (values < 0)
+    # A column of that name may hold logs or standard scores, which are often negative.
+    is_spread = np.isin(recordings.features, names.NEVER_NEGATIVE)
+    is_negative = is_spread & (np.quantile(usual.values, 0.05, axis=0) > 0) & (values < 0)
     if names.is_vocabulary(recordings.features):  # no item is commoner than all words together
         is_item = np.strings.startswith(recordings.features, names.ITEM_PREFIX)
         return is_item & (values > values[:, [recordings.features.index(names.N_WORDS)]] + 1)

@@ -114,7 +114,8 @@ class HierarchicalMultinomial(CountLevels, SampledModel):
         types = self._types(recordings.features)
         counts = recordings.with_features(types).values
         left = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-        views = {_TOTAL: replace(recordings, features=("count",), values=left[:, :1])}
+        total = replace(recordings, features=("count",), values=left[:, :1])
+        views = {} if self.correlated else {_TOTAL: total}
         for column, each in enumerate(types[:-1]):
             values = np.column_stack([left[:, column], counts[:, column]])
             label = _JOINT if self.correlated else f"{each} share"

@@ -45,7 +45,9 @@ def with_outliers():
     )
     table.loc[table["speaker"] == "sim01", "um"] *= 6
     table.loc[(table["speaker"] == "sim02") & (table["recording"] == "r2"), "um"] *= 4
-    return fvc.fit(table, "hierarchical-poisson", seed=2)
+    with pytest.MonkeyPatch.context() as patch:  # learn from the odd recording, as `rank` does
+        patch.setattr("bayes_fvc.systems.corpus.outlying_recordings", lambda _: ())
+        return fvc.fit(table, "hierarchical-poisson", seed=2)
 
 
 def test_influential_speakers_are_refitted_and_match_real_refits(with_outliers):
