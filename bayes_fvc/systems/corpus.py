@@ -115,7 +115,7 @@ def prepare(
         )
     inputs = [{"table": table.source, "sha256": table.sha256} for table in read.values()]
     chosen = _features_by_part(spec, read, features or spec.defaults.get("features"))
-    clauses, account, row_selections = where_clauses(where), [], dict[str, list[str]]()
+    clauses, account, row_selections = where_clauses(where), list[LeftOut](), dict[str, list[str]]()
     for clause in clauses:
         having = [number for number, table in read.items() if clause_column(clause) in table.rows]
         losses: dict[tuple[int, int], LeftOut] = {}
