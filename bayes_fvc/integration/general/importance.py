@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -33,6 +34,8 @@ _MOST_ANCHORS, _RANDOM_STARTS = 6, 4
 _TAIL_SAMPLES, _MAX_PARETO_K = 256, 0.7
 # Above this share of the samples, an effective sample size needs no Pareto k to confirm it.
 _SAFE_SHARE = 0.15
+# In natural logs below a unit's largest m. Draws that lie deeper still need not be told apart.
+_DEEPEST = 30.0
 
 # Gives (unit, draw) log weights for the units at some positions.
 type LogWeights = Callable[[np.ndarray], np.ndarray]
@@ -108,11 +111,11 @@ class Integrator:
         least = max(
             ceil(_USUAL_VARIANCE / tolerance**2 / averaged), 2, _FEWEST_IN_CALL // len(units)
         )
-        waiting = np.arange(len(units))
+        waiting, features = np.arange(len(units)), self._bends
         for effort in range(_ROUNDS):
-            groups = _groups(self._bends, _GROWTH ** (effort + 1))
+            groups = _groups(features, _GROWTH ** (effort + 1))
             allowed = tolerance * (_LENIENCE if effort == _ROUNDS - 1 else 1)
-            failed, worst = [], (0.0, 0.0)
+            failed, heights, worst = [], [], (0.0, 0.0)
             for chosen in np.array_split(waiting, ceil(len(waiting) / _MOST_IN_CALL)):
                 samples = least * _GROWTH**effort
                 estimate, pareto_k = self._round(units, chosen, groups, samples, effort, with_own)
@@ -121,12 +124,14 @@ class Integrator:
                 if passed.any():
                     yield estimate if passed.all() else estimate.take(passed)
                 failed.append(chosen[~passed])
+                heights.append(estimate.log_m[~passed][:_FEWEST_IN_CALL].copy())
                 worst = (
                     max(worst[0], np.nan_to_num(error, nan=np.inf).max()),
                     max(worst[1], pareto_k.max()),
                 )
             if not len(waiting := np.concatenate(failed)):
                 return
+            features = _with_heights(self._bends, np.vstack(heights))
         members, pool = units.take(waiting[:1]).members, units.pool
         named = " with ".join(f"{pool.speaker[at]} ({pool.recording[at]})" for at in members[:4])
         raise RefusalError(
@@ -154,7 +159,9 @@ class Integrator:
             for number in range(min(units.sizes.max(), _MOST_ANCHORS * (effort + 1)))
         ]
         n_random = _RANDOM_STARTS * (effort + (n_units <= _FEWEST_IN_CALL))
-        landscape = Landscape(density, self._middle, rng, anchors, n_random)
+        search = partial(Landscape, density, rng=rng, anchors=anchors, n_random=n_random)
+        # Modes come and go with theta, so hard units get a search for each group of draws.
+        shared = None if effort else search(self._middle)
         calls = ceil(samples / max(_MOST_IN_CALL // n_units, 1))
         copies = ceil(samples / calls)
         if copies > 1:
@@ -164,6 +171,7 @@ class Integrator:
         own = np.zeros((*shape, density.present.shape[1] if with_own else 0))
         for count, group in enumerate(groups):
             points = self._points[group]
+            landscape = shared or search(points.mean(axis=0), hard=True)
             proposal = Proposal(landscape, points, with_ridge=effort > 0)
             sampler = _Sampler(proposal, density, points, n_units, rng)
             for block in blocks(len(group), calls * copies * n_units):
@@ -264,6 +272,13 @@ def _bends(alone: Landscape, points: np.ndarray, rng: np.random.Generator) -> np
     with np.errstate(invalid="ignore"):
         bend = np.nan_to_num(2 * heights[1] - heights[0] - heights[2])
     return np.log(np.clip(bend, 0.01, 1e12))
+
+
+def _with_heights(bends: np.ndarray, log_m: np.ndarray) -> np.ndarray:
+    """Add hard units' (unit, draw) log m, which tells apart draws that differ only in the tails."""
+    log_m = log_m[:: ceil(len(log_m) / _FEWEST_IN_CALL)]
+    below_top = np.maximum(log_m - log_m.max(axis=1, keepdims=True), -_DEEPEST)
+    return np.hstack([bends / np.sqrt(bends.shape[1]), below_top.T / np.sqrt(len(log_m))])
 
 
 def _groups(features: np.ndarray, count: int) -> list[np.ndarray]:

@@ -23,9 +23,11 @@ _MOST_MODES = 6
 # In natural logs of mass, below a unit's main mode.
 _NEGLIGIBLE = 10.0
 _MODE_FREEDOM, _PRIOR_FREEDOM = 6.0, 2.0
-_PRIOR_SHARE, _RIDGE_SHARE = 0.05, 0.35
+_PRIOR_SHARE, _RIDGE_SHARE = 0.05, 0.25
 # In standard deviations of theta.
 _NUDGE = 0.3
+# A power of the rows' density under which heavy tails cannot explain them away as outliers.
+_INSISTENT_ROWS = np.array(10.0)
 
 
 class Landscape:
@@ -38,6 +40,7 @@ class Landscape:
         rng: np.random.Generator,
         anchors: Sequence[np.ndarray] = (),
         n_random: int = 0,
+        hard: bool = False,
     ) -> None:
         """Each of `anchors` is a (unit, value) guess at the speaker level."""
         self.density = density
@@ -47,23 +50,26 @@ class Landscape:
         target, level = partial(density.with_slope, theta), density.n_speaker_level
         peaks = [first := climb(target, prior.centre, prior.root)]
         below = np.linalg.norm(first.root, axis=2) * (np.arange(first.root.shape[1]) >= level)
-        reach = first.root @ first.root.mT
+        held = partial(target, row_weight=_INSISTENT_ROWS) if hard else target
+        self._fitting: list[np.ndarray] = []
         for anchor in (*anchors, prior.centre[:, :level]):
             start = np.hstack([anchor, first.centre[:, level:]])
             # The speaker is held still until the lower levels have accounted for the rows.
-            start = climb(target, start, diagonal(below)).centre if below.any() else start
-            offset = start - first.centre
-            reach += offset[:, :, None] * offset[:, None] / (len(anchors) + 1)
+            start = climb(held, start, diagonal(below)).centre if below.any() else start
+            self._fitting.append(start)
             peaks.append(climb(target, start, first.root))
         for _ in range(n_random):
             start = prior.centre + times(prior.root, 1.5 * rng.standard_normal(prior.centre.shape))
             peaks.append(climb(target, start, first.root))
-        # Spans the way to each recording's speaker, where other draws of theta may have modes.
-        spreads, axes = np.linalg.eigh(reach)
-        root = (axes * np.sqrt(np.abs(spreads))[:, None]) @ axes.mT
-        root *= density.present[:, :, None] * density.present[:, None]
-        self.ridge = Peak(first.centre, root, first.height)
         self.peaks, self.is_real = _distinct(peaks)
+
+    def ridges(self) -> list[Peak]:
+        """Span the way between the recordings' speakers, and that way with all the modes.
+
+        With heavy tails, much of the mass lies between the modes.
+        """
+        main, modes = self.peaks[0], [each.centre for each in self.peaks]
+        return [_spanning(each, main) for each in (self._fitting, self._fitting + modes)]
 
 
 class Proposal:
@@ -73,10 +79,10 @@ class Proposal:
         density, middle = landscape.density, points.mean(axis=0)
         peaks = [peak_at(density, middle, each) for each in landscape.peaks]
         self._scores, axes = _principal(points - middle)
-        ridges = [landscape.ridge] if with_ridge else []
+        ridges = landscape.ridges() if with_ridge else []
         components = [*peaks, *ridges, landscape.prior]
         responses = [response(density, middle, each, axes) for each in peaks]
-        self._response = np.stack(responses + responses[: len(ridges)], axis=1)
+        self._response = np.stack(responses + [np.zeros_like(responses[0])] * len(ridges), axis=1)
         log_volume = np.column_stack([each.log_volume for each in components])
         log_mass = np.column_stack([each.height for each in peaks]) + log_volume[:, : len(peaks)]
         # Shares are flatter than masses, which are rough and change with theta.
@@ -161,6 +167,15 @@ def _principal(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kept = spread > 1e-10
     scores = np.ascontiguousarray(scores[:, kept] * np.sqrt(len(offsets)))
     return scores, spread[kept, None] * axes[kept]
+
+
+def _spanning(places: Sequence[np.ndarray], main: Peak) -> Peak:
+    """Return the mean and spread of (unit, value) places, each as wide as the main mode."""
+    centre = np.mean(places, axis=0)
+    offsets = np.stack(places, axis=2) - centre[:, :, None]
+    spreads, axes = np.linalg.eigh(offsets @ offsets.mT / len(places) + main.root @ main.root.mT)
+    root, free = (axes * np.sqrt(np.abs(spreads))[:, None]) @ axes.mT, main.root.any(axis=2)
+    return Peak(centre, root * (free[:, :, None] & free[:, None]), main.height)
 
 
 def _distinct(peaks: list[Peak]) -> tuple[list[Peak], np.ndarray]:
