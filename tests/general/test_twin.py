@@ -71,8 +71,13 @@ def test_a_case_has_the_built_in_lr_interval_and_prior_sensitivity(twin, built_i
 
 
 def test_the_twin_has_the_built_in_density_and_speakers(twin, built_in):
-    ours, theirs = (system.fits[0].log_likelihood().mean(axis=0) for system in (twin, built_in))
-    np.testing.assert_allclose(ours, theirs, atol=0.1)
+    ours, theirs = (
+        np.array([batch.mean(axis=0) for batch in np.array_split(fit.log_likelihood(), 20)])
+        for fit in (twin.fits[0], built_in.fits[0])
+    )
+    # Each speaker has their own Monte Carlo error, from batch means. The rest is integration.
+    error = np.sqrt((ours.var(axis=0, ddof=1) + theirs.var(axis=0, ddof=1)) / 20)
+    np.testing.assert_array_less(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)), 4 * error + 0.01)
     ours, theirs = (system.speakers[["mean", "lower", "upper"]] for system in (twin, built_in))
     np.testing.assert_allclose(ours, theirs, rtol=0.15, atol=0.15)
     summary = az.summary(twin.to_xarray())

@@ -54,7 +54,14 @@ def test_influential_speakers_are_refitted_and_match_real_refits(with_outliers):
     fit = with_outliers.fits[0]
     assert {0, 1} <= {speaker for refit in fit.fits["um"].refits for speaker in refit.left_out}
     trials = make_trials((fit.reference,), TrialRules())
-    assert_matches_refits(fit, trials, [(0, 0), (1, 1), (0, 5), (7, 1), (0, 1)])
+    assert_matches_refits(fit, trials, [(0, 0), (1, 1), (0, 5), (7, 1)])
+    # A few draws decide the LR of the two against each other, so their posterior is compared.
+    (both,) = (refit for refit in fit.fits["um"].refits if set(refit.left_out) == {0, 1})
+    others = fit.reference.of_speakers(fit.reference.speakers[2:])
+    expected = fit.model.fit(others, seed=9, leave_out=False).fits["um"].draws.theta
+    for name in ("rate", "speaker_cv", "recording_cv"):
+        spread = expected[name].std()
+        assert both.theta[name].mean() == pytest.approx(expected[name].mean(), abs=0.25 * spread)
     assert "so they use refits" in fit.score(trials.known[0], trials.questioned[0]).notes[0]
 
 
